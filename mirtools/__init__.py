@@ -1,0 +1,1 @@
+"""Make AMD GPU kernels better between the passes of LLVM."""
