@@ -1,0 +1,1 @@
+"""Generates target/tables from LLVM's static libraries: `python -m mirtools.target.generator`."""

@@ -1,0 +1,85 @@
+"""Check that MIR fits a target well enough for a pass to trust its operands.
+
+This is much less than llc's verifier. An unknown opcode is accepted, and acts as a barrier.
+"""
+
+from mirtools.mir import MachineFunction, MachineInstr, MirError, Reg, RegFlag
+from mirtools.target.description import CPUS, Target, get_target
+from mirtools.target.opcodes import InstrDesc
+
+
+def validate(function: MachineFunction, target: Target) -> None:
+    """Raise MirError at the first instruction that no LLVM for this target could have written."""
+    checked: set[Reg] = set()
+    for instr in function.walk():
+        desc = target.desc(instr)
+        if desc.is_unknown:
+            _check_cpu(function, instr, target)
+        else:
+            _check_layout(function, instr, desc)
+        for operand in instr.operands:
+            if type(operand) is Reg and operand not in checked:
+                checked.add(operand)
+                if fault := _register_fault(function, operand, target):
+                    raise MirError(fault, function.position(instr, operand.name))
+    for block in function.blocks:
+        for live_in in block.live_ins:
+            if target.register(live_in.name) is None:
+                where = function.position()._replace(line=block.line)
+                raise MirError(f"the live-in {live_in.name} is not a register", where)
+
+
+def _check_cpu(function: MachineFunction, instr: MachineInstr, target: Target) -> None:
+    for cpu in CPUS:
+        if cpu != target.cpu and not get_target(cpu).desc(instr).is_unknown:
+            message = f"{instr.opcode} is not a {target.cpu} instruction"
+            raise function.error(instr, message, f"if this is {cpu} code, use -mcpu={cpu}")
+
+
+def _check_layout(function: MachineFunction, instr: MachineInstr, desc: InstrDesc) -> None:
+    operands, expected = instr.operands, len(desc.operands)
+    explicit = len(operands)
+    while explicit and type(last := operands[explicit - 1]) is Reg and last.is_implicit:
+        explicit -= 1
+    takes_more = "Variadic" in desc.flags or "Call" in desc.flags
+    surplus = any(
+        getattr(operand, "kind", "") != "regmask" for operand in operands[expected:explicit]
+    )
+    if explicit < expected or (surplus and not takes_more):
+        layout = ", ".join(operand.name or "?" for operand in desc.operands)
+        message = f"{instr.opcode} takes {expected} explicit operands, found {explicit}"
+        raise function.error(instr, message, layout and f"they are: {layout}")
+    for result in operands[: desc.num_defs]:
+        if type(result) is not Reg or not result.is_def:
+            raise function.error(instr, f"{instr.opcode} has {desc.num_defs} results before '='")
+    if "Call" in desc.flags or not (desc.implicit_uses or desc.implicit_defs):
+        return
+    present = {
+        (operand.name.removesuffix("_lo"), operand.flags & RegFlag.DEF)
+        for operand in operands[expected:]
+        if type(operand) is Reg
+    }
+    for names, role in ((desc.implicit_uses, 0), (desc.implicit_defs, RegFlag.DEF)):
+        for name in names:
+            if (name.removesuffix("_lo"), role) not in present:
+                missing = Reg(name, RegFlag.IMPLICIT | role)
+                raise function.error(instr, f"{instr.opcode} lacks its operand '{missing}'")
+
+
+def _register_fault(function: MachineFunction, operand: Reg, target: Target) -> str:
+    if not operand.is_virtual:
+        if operand.subreg:
+            return "a physical register takes no sub-register index"
+        known = operand.name == "$noreg" or target.register(operand.name)
+        return "" if known else f"{operand.name[:60]} is not a register"
+    name = function.reg_class(operand.name)
+    if not name:
+        return f"{operand.name} has no register class; write it as {operand.name}:vgpr_32, say"
+    reg_class = target.reg_class(name)
+    if reg_class is None:
+        return f"'{name}', the class of {operand.name}, is not a register class"
+    if operand.subreg:
+        subreg = target.subreg(operand.subreg)
+        if subreg is None or subreg.offset + subreg.bits > reg_class.bits:
+            return f"{name} has no sub-register '{operand.subreg}'"
+    return ""
