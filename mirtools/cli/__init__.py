@@ -1,0 +1,81 @@
+"""The `mirtools` command. Only this package prints.
+
+Each command is a module with `add_arguments(parser)` and `run(arguments)`, which returns the
+exit code. It is imported only when it is the one asked for.
+"""
+
+import argparse
+import gc
+import os
+import re
+import signal
+import sys
+from importlib import import_module
+
+from mirtools.mir.errors import MirError
+
+COMMANDS = {
+    "compile": "compile IR or MIR to assembly or a code object, through our passes",
+    "opt": "run passes on MIR and write MIR that plain llc reads",
+    "check": "prove that two MIR files compute the same",
+    "lint": "find faults in final assembly or MIR",
+    "report": "show counts, pressure, occupancy and modelled cycles",
+    "update-checks": "write or refresh the CHECK lines of lit tests",
+    "passes": "list the passes and their options",
+    "toolchain": "show or install the LLVM that is used",
+}
+
+# A long option with llc's single dash. -o, -h, -j2 and -O3 are short options.
+_ONE_DASH = re.compile(r"-(?![jO]\d+$)[A-Za-z][\w-]+(=.*)?", re.DOTALL)
+
+
+def main(argv: list[str] | None = None) -> int:
+    # A module is millions of objects without cycles; collecting as it grows doubles reading time.
+    gc.set_threshold(1 << 20)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return _dispatch(sys.argv[1:] if argv is None else argv)
+    except MirError as error:
+        print(error, file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        print("mirtools: interrupted", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # Python flushes standard output again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+
+
+def _dispatch(argv: list[str]) -> int:
+    words = ["-" + word if _ONE_DASH.fullmatch(word) else word for word in argv]
+    name = words[0] if words else ""
+    if name not in COMMANDS:
+        return _overview(words)
+    command = import_module(f"{__name__}.{name.replace('-', '_')}")
+    parser = argparse.ArgumentParser(
+        f"mirtools {name}", description=COMMANDS[name], allow_abbrev=False
+    )
+    command.add_arguments(parser)
+    arguments, unknown = parser.parse_known_intermixed_args(words[1:])
+    # Which options exist depends on the passes, so a command that runs some gets the rest.
+    takes_options = hasattr(arguments, "pass_options")
+    if stray := [word for word in unknown if not (takes_options and word.startswith("--"))]:
+        parser.error(f"unrecognized arguments: {' '.join(stray)}")
+    arguments.pass_options = dict(word[2:].partition("=")[::2] for word in unknown)
+    code: int = command.run(arguments)
+    return code
+
+
+def _overview(words: list[str]) -> int:
+    from importlib.metadata import version
+
+    parser = argparse.ArgumentParser(
+        "mirtools", description="Make AMD GPU kernels better between LLVM's passes."
+    )
+    parser.add_argument("--version", action="version", version=f"mirtools {version('mirtools')}")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    parser.parse_args(words)
+    return 2

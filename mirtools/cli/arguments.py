@@ -1,0 +1,14 @@
+"""Arguments that several commands share."""
+
+import argparse
+
+
+def add_cpu(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--mcpu", metavar="CPU", help="gfx1250 or gfx950, unless the input says")
+    parser.add_argument(
+        "--mtriple", metavar="TRIPLE", help="as in llc (default: the input's, or amdgcn-amd-amdhsa)"
+    )
+
+
+def comma_list(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]

@@ -1,0 +1,1 @@
+"""Runs passes and LLVM. Nothing outside this package starts LLVM."""

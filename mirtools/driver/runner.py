@@ -1,0 +1,91 @@
+"""Run passes over functions, checking each rewrite and undoing any that is not proved."""
+
+import shlex
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+from mirtools.driver.files import keep_files
+from mirtools.mir import MachineFunction, MirError, Module, format_mir
+from mirtools.passes import Context, Pass, Remark, Stage
+from mirtools.passes.stage import possible_stages
+from mirtools.target import Target
+
+# Called with the name of a pass and a function before and after it.
+Observer = Callable[[str, MachineFunction, MachineFunction], None]
+
+
+@dataclass
+class PassRunner:
+    """Runs passes for one target, and collects their remarks and times."""
+
+    target: Target
+    check: bool = True
+    observer: Observer | None = None
+    remarks: list[Remark] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    def run_module(self, module: Module, passes: Iterable[Pass]) -> None:
+        """Run each pass at whichever of its stages the functions appear to be."""
+        for rewrite in passes:
+            self.require_cpu(rewrite)
+            stages = [self._stage_of(function, rewrite) for function in module.functions]
+            for function, stage in zip(module.functions, stages, strict=True):
+                self.run(rewrite, function, stage)
+
+    def require_cpu(self, rewrite: Pass) -> None:
+        if self.target.cpu not in rewrite.cpus:
+            cpus = " and ".join(rewrite.cpus)
+            message = f"{rewrite.name} is for {cpus}, but the CPU is {self.target.cpu}"
+            raise MirError(message, note="leave the pass out, or correct -mcpu")
+
+    def run(self, rewrite: Pass, function: MachineFunction, stage: Stage) -> bool:
+        """Run one pass on one function. True if it made a change that stands."""
+        before = function.clone()
+        context = Context(rewrite.name, function, self.target, stage)
+        started = time.perf_counter()
+        rewrite.run(function, context)
+        self.charge(rewrite.name, started)
+        rewritten = function.fingerprint() != before.fingerprint()
+        if rewritten and self.check and (objection := self._objection(before, function)):
+            function.restore(before.clone())
+            context.remarks[:] = [remark for remark in context.remarks if remark.kind != "applied"]
+            context.remarks.append(Remark("warning", rewrite.name, function.name, objection))
+            rewritten = False
+        self.remarks += context.remarks
+        if self.observer:
+            self.observer(rewrite.name, before, function)
+        return rewritten or function.header.entries != before.header.entries
+
+    def charge(self, name: str, started: float) -> None:
+        """Add the time since `started` to the account of a pass, the checker or a tool."""
+        self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - started
+
+    def _stage_of(self, function: MachineFunction, rewrite: Pass) -> Stage:
+        possible, evidence = possible_stages(function, self.target)
+        if fitting := [stage for stage in rewrite.stages() if stage in possible]:
+            return max(fitting)
+        wanted = " or ".join(stage.title for stage in rewrite.stages())
+        flags = " or ".join(f"llc {stage.stop_flag}" for stage in rewrite.stages())
+        message = f"{rewrite.name} needs MIR that is {wanted}, but @{function.name} {evidence}"
+        raise function.error(None, message, f"dump it with {flags}")
+
+    def _objection(self, before: MachineFunction, after: MachineFunction) -> str:
+        """Why a rewrite cannot stand, or '' if it is proved."""
+        from mirtools.check.equivalence import check_function
+
+        started = time.perf_counter()
+        verdict = check_function(before, after, self.target)
+        self.charge("check", started)
+        if verdict.status == "proved":
+            return ""
+        objection = f"rewrite dropped, because its check is {verdict.status}: {verdict.reason}"
+        if verdict.status == "refuted":
+            sides = {"before.mir": before, "after.mir": after}
+            folder = keep_files(
+                {name: format_mir(Module([side], side.ir)) for name, side in sides.items()}
+            )
+            paths = [str(folder / name) for name in sides]
+            command = shlex.join(["mirtools", "check", f"-mcpu={self.target.cpu}", *paths])
+            objection += f"\nreproduce with: {command}"
+        return objection
