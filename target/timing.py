@@ -1,0 +1,154 @@
+"""How long instructions take: the constants of the cycle model, each with its source.
+
+None was measured on hardware. "The simulator" is AMD's static simulator for gfx1250
+(AMDGPUStaticSimulator in LLVM, as built into Triton 3.9). gfx950 has no such reference, so its
+figures are those of LLVM's scheduling model, whose cycle is the 4 clocks of one wave64 issue.
+"""
+
+import re
+from typing import Final, NamedTuple
+
+from mirtools.mir import MachineInstr
+from mirtools.target.description import Target
+from mirtools.target.opcodes import InstrDesc
+
+
+class MemoryTiming(NamedTuple):
+    lds_load: int
+    lds_store: int
+    vmem: int
+    smem: int
+    tensor: int
+    lds_queue: int  # accesses in flight
+    vmem_queue: int
+    tensor_queue: int
+
+
+MEMORY: Final = {
+    # The simulator's, read off its annotations; the tensor latency is LLVM's.
+    "gfx1250": MemoryTiming(50, 8, 500, 20, 320, lds_queue=16, vmem_queue=16, tensor_queue=4),
+    # LLVM's latencies; the queues are as deep as lgkmcnt and vmcnt can count.
+    "gfx950": MemoryTiming(5, 5, 80, 5, 80, lds_queue=15, vmem_queue=63, tensor_queue=1),
+}
+
+# The simulator counts a vector result in va_vdst for this many times its latency.
+WRITEBACK_FACTOR: Final = 4
+
+# The simulator charges a barrier its issue cycles only: one wave has nobody to wait for.
+BARRIER_LATENCY: Final = 1
+
+# A compare's lane mask is forwarded to the next vector instruction (LLVM's delay insertion).
+LANE_MASK_LATENCY: Final = 1
+
+
+class AluTiming(NamedTuple):
+    """`window` has a letter per cycle of a matrix instruction, for what may issue beside it.
+
+    `0`: nothing. `s`: scalar instructions. `E` and `V`: memory accesses too. `I` and `S`: vector
+    instructions too. An `exclusive` instruction waits until the window has closed.
+    """
+
+    latency: int
+    busy: int = 1
+    exclusive: bool = False
+    window: str = ""
+
+
+# LLVM's co-execution tables (AMDGPUCoExecInfo.h): a pattern of the opcode, busy cycles, window.
+_WMMA_WINDOWS: Final = (
+    ("SWMMAC.*IU8", 16, "0" + "I" * 16),
+    ("SWMMAC", 8, "0" + "I" * 8),
+    ("16X16X64_IU8", 16, "0EIIEEIIEEIIEEIIV"),
+    ("16X16X64_[FB]|F8F6F4_f4_f4", 4, "0EEIVV"),
+    ("32X16X128", 8, "0EEIEIEIVV"),
+    ("16X16X128", 8, "0EEIEEIIVV"),
+    ("16X16X32_B?F16", 8, "0EIIEEIIV"),
+    ("", 8, "0" + "I" * 8),
+)
+
+# Vector instructions by their latency in LLVM 22, with the latency and repeat rate that the
+# simulator's newer scheduling model gives them: 64-bit integers, multiplies and F64.
+_GFX1250_VALU: Final = {7: (6, 2), 11: (8, 4), 32: (37, 32)}
+_GFX1250_BY_NAME: Final = (
+    ("V_(LSHL|LSHR|ASHR)REV_[BI]64", 6, 1),
+    ("V_LSHL_ADD_U64", 5, 2),
+    ("V_CVT_SCALE.*_PK8_", 5, 4),
+    ("V_CVT_SCALE.*_PK16_", 5, 8),
+    (".*_dpp|V_SWAP|V_PERMLANE16_SWAP", 5, 2),
+)
+_GFX1250_TRANS: Final = AluTiming(8, 2)
+_GFX1250_TRANS_F64: Final = AluTiming(38, 32)
+
+# What gfx950 never issues beside an MFMA, other than transcendentals (LLVM PR #151704).
+_NEVER_COISSUED: Final = re.compile(
+    r"V_DOT|V_PK_(?!MINIMUM3|MAXIMUM3)|V_CVT_PK_[FB][PF]8_F32|V_M?QSAD"
+)
+
+
+def alu_timing(target: Target, instr: MachineInstr) -> AluTiming | None:
+    """The timing of a scalar, vector or matrix instruction; None if LLVM has none either."""
+    desc = target.desc(instr)
+    sched = target.sched(instr)
+    if sched is None:
+        return None
+    if "VALU" not in desc.flags:
+        return AluTiming(sched.latency)
+    busy = sched.resources.get("HWVALU", 1)
+    if target.cpu == "gfx950":
+        if desc.is_mfma:
+            return _mfma_timing(desc, sched.latency)
+        exclusive = "TRANS" in desc.flags or _NEVER_COISSUED.match(desc.name) is not None
+        return AluTiming(sched.latency, busy, exclusive)
+    if "XDLWMMA" in desc.flags:
+        busy, window = next(row[1:] for row in _WMMA_WINDOWS if re.search(row[0], desc.name))
+        return AluTiming(busy, busy, window=window)
+    if "TRANS" in desc.flags:
+        return _GFX1250_TRANS_F64 if "F64" in desc.name else _GFX1250_TRANS
+    named = (row[1:] for row in _GFX1250_BY_NAME if re.match(row[0], desc.name))
+    latency, busy = next(named, _GFX1250_VALU.get(sched.latency, (sched.latency, busy)))
+    return AluTiming(latency, busy, exclusive=busy > 1)
+
+
+def _mfma_timing(desc: InstrDesc, passes: int) -> AluTiming:
+    """The first cycles at which LLVM's co-execution scheduler lets each class follow an MFMA."""
+    if "DGEMM" in desc.flags:
+        opening = "0" + "E" * passes
+    elif desc.name.startswith("V_SMFMAC") and "32X32" in desc.name:
+        opening = "0sss"
+    elif "F8F6F4" in desc.name and "_f8" in desc.name:
+        opening = "0sE"
+    else:
+        opening = "0s"
+    return AluTiming(passes, passes, window=opening.ljust(passes, "I")[:passes])
+
+
+class Spacing(NamedTuple):
+    """The distance that llc keeps after an instruction by inserting nops.
+
+    gfx1250 counts vector instructions and gfx950 counts all. A matrix instruction that only
+    accumulates onto the result needs none.
+    """
+
+    vector_read: int = 0  # before a vector instruction reads the result
+    vector_write: int = 0  # before one overwrites the result
+    source_write: int = 0  # before one overwrites a source: A and B on gfx1250, C on gfx950
+    matrix_read: int = 0
+    memory_read: int = 0
+    lane_read: int = 0  # before a lane swap or a DPP instruction reads the result
+
+
+def spacing(target: Target, instr: MachineInstr) -> Spacing:
+    """The commonest rules of llc 22's hazard recogniser, for predicting its nops."""
+    desc = target.desc(instr)
+    sched = target.sched(instr) if desc.is_matrix else None
+    if target.cpu == "gfx1250":
+        if sched and "XDLWMMA" in desc.flags:
+            gap = sched.latency // (4 if "IsSWMMAC" in desc.flags else 2)
+            return Spacing(gap, gap, gap, matrix_read=gap + 1, lane_read=gap)
+        return Spacing(1, source_write=1, lane_read=1) if "TRANS" in desc.flags else Spacing()
+    if sched:
+        gap = 5 if sched.latency == 2 else sched.latency + 4
+        return Spacing(gap, gap, sched.latency - 1, gap, gap, gap)
+    if "VALU" in desc.flags:
+        return Spacing(int("TRANS" in desc.flags), matrix_read=2, lane_read=2)
+    return Spacing()
