@@ -42,13 +42,22 @@ class Remark(NamedTuple):
 
 @dataclass
 class Context:
-    """One run of a pass on one function: the target, the stage, and a place for remarks."""
+    """One run of a pass on one function: the target, the stage, and a place for remarks.
+
+    `scheduled` says that the instructions are known to be in the order of llc's scheduler.
+    """
 
     pass_name: str
     function: MachineFunction
     target: Target
     stage: Stage
     remarks: list[Remark] = field(default_factory=list)
+    scheduled: bool = False
+    assumptions: frozenset[str] = frozenset()
+
+    def assume(self, assumption: str) -> None:
+        """Let the checker rely on a named assumption that the user opted into."""
+        self.assumptions |= {assumption}
 
     def applied(self, instr: MachineInstr | None, reason: str) -> None:
         """Record a rewrite of `instr`, or of the function as a whole for None."""
@@ -82,6 +91,14 @@ class Pass:
     name: ClassVar[str]
     stage: ClassVar[Stage | tuple[Stage, ...]]
     cpus: ClassVar[tuple[str, ...]] = CPUS
+
+    @property
+    def scheduling(self) -> Literal["", "replace", "refine"]:
+        """Whether this pass orders instructions in place of llc's scheduler, or after it.
+
+        Either way `compile` then keeps llc from ordering them again.
+        """
+        return ""
 
     @classmethod
     def stages(cls) -> tuple[Stage, ...]:

@@ -39,15 +39,17 @@ class PassRunner:
             message = f"{rewrite.name} is for {cpus}, but the CPU is {self.target.cpu}"
             raise MirError(message, note="leave the pass out, or correct -mcpu")
 
-    def run(self, rewrite: Pass, function: MachineFunction, stage: Stage) -> bool:
+    def run(
+        self, rewrite: Pass, function: MachineFunction, stage: Stage, scheduled: bool = False
+    ) -> bool:
         """Run one pass on one function. True if it made a change that stands."""
         before = function.clone()
-        context = Context(rewrite.name, function, self.target, stage)
+        context = Context(rewrite.name, function, self.target, stage, scheduled=scheduled)
         started = time.perf_counter()
         rewrite.run(function, context)
         self.charge(rewrite.name, started)
         rewritten = function.fingerprint() != before.fingerprint()
-        if rewritten and self.check and (objection := self._objection(before, function)):
+        if rewritten and self.check and (objection := self._objection(before, context)):
             function.restore(before.clone())
             context.remarks[:] = [remark for remark in context.remarks if remark.kind != "applied"]
             context.remarks.append(Remark("warning", rewrite.name, function.name, objection))
@@ -70,12 +72,13 @@ class PassRunner:
         message = f"{rewrite.name} needs MIR that is {wanted}, but @{function.name} {evidence}"
         raise function.error(None, message, f"dump it with {flags}")
 
-    def _objection(self, before: MachineFunction, after: MachineFunction) -> str:
+    def _objection(self, before: MachineFunction, context: Context) -> str:
         """Why a rewrite cannot stand, or '' if it is proved."""
         from mirtools.check.equivalence import check_function
 
-        started = time.perf_counter()
-        verdict = check_function(before, after, self.target)
+        started, after = time.perf_counter(), context.function
+        assumed = [context.assumptions] if context.assumptions else []
+        verdict = check_function(before, after, self.target, *assumed)
         self.charge("check", started)
         if verdict.status == "proved":
             return ""
