@@ -1,0 +1,218 @@
+"""The order that memory accesses, side effects and scheduling barriers must keep.
+
+Each function yields pairs of indices into a region, earlier first. A pair that follows from
+others may be left out, which keeps their number linear.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from mirtools.mir import Imm, MachineInstr, MemOperand
+from mirtools.target import InstrDesc, Target
+
+Pair = tuple[int, int]
+
+LDS, GLOBAL, SCRATCH = "lds", "global", "scratch"
+_ANYWHERE = (LDS, GLOBAL, SCRATCH)
+_SPACES = {1: (GLOBAL,), 3: (LDS,), 4: (GLOBAL,), 5: (SCRATCH,), 6: (GLOBAL,)}
+# A buffer's memory operand names the resource, not the address.
+_BUFFER_SPACES = (7, 8, 9)
+_SCHEDULING_HINTS = ("SCHED_BARRIER", "SCHED_GROUP_BARRIER", "IGLP_OPT")
+_PASSED_BY_COPIES = ("S_BARRIER_SIGNAL", "S_BARRIER_WAIT", "WAVE_BARRIER", "ATOMIC_FENCE")
+
+# With more unordered accesses than this before it, a store is ordered with all of them.
+_MOST_UNORDERED = 48
+
+
+class Access(NamedTuple):
+    """What an instruction, or a bundle, does beyond its registers."""
+
+    is_side_effect: bool = False
+    is_store: bool = False
+    spaces: tuple[str, ...] = ()
+    places: tuple[tuple[str, range], ...] = ()  # bases and their bytes, if all are known
+    may_trap: bool = False
+
+    def is_apart_from(self, other: "Access") -> bool:
+        return bool(self.places and other.places) and all(
+            base == other_base and (mine.stop <= theirs.start or theirs.stop <= mine.start)
+            for base, mine in self.places
+            for other_base, theirs in other.places
+        )
+
+
+def is_lds_dma(desc: InstrDesc) -> bool:
+    """Whether an opcode copies between LDS and other memory without passing through registers."""
+    return "VALU" in desc.flags and ("MayLoad" in desc.flags or "MayStore" in desc.flags)
+
+
+def access_of(instr: MachineInstr, target: Target) -> Access:
+    if not instr.bundled:
+        return _own_access(instr, target.desc(instr))
+    parts = [_own_access(member, target.desc(member)) for member in instr.walk()]
+    return Access(
+        any(part.is_side_effect for part in parts),
+        any(part.is_store for part in parts),
+        tuple(dict.fromkeys(space for part in parts for space in part.spaces)),
+        may_trap=any(part.may_trap for part in parts),
+    )
+
+
+def _own_access(instr: MachineInstr, desc: InstrDesc) -> Access:
+    flags, described = desc.flags, instr.memory_operands
+    if desc.name in _SCHEDULING_HINTS:
+        return Access()
+    if "SideEffects" in flags or desc.name.startswith("INLINEASM"):
+        return Access(is_side_effect=True)
+    is_store = "MayStore" in flags
+    if not is_store and "MayLoad" not in flags:
+        return Access(may_trap="MayRaiseFPException" in flags and "nofpexcept" not in instr.flags)
+    # An access that does not describe itself may be volatile.
+    if not described or any(operand.is_ordered for operand in described):
+        return Access(is_side_effect=True)
+    if is_lds_dma(desc):
+        return Access(False, True, _ANYWHERE if "FlatScratch" in flags else (LDS, GLOBAL))
+    if not is_store and all(operand.is_invariant for operand in described):
+        return Access()
+    spaces = [space for operand in described for space in _spaces_of(operand)]
+    places = tuple(place for operand in described if (place := _place_of(operand)))
+    known = places if len(places) == len(described) else ()
+    return Access(False, is_store, tuple(dict.fromkeys(spaces)), known)
+
+
+def _spaces_of(operand: MemOperand) -> tuple[str, ...]:
+    space = operand.address_space
+    return (GLOBAL,) if space in _BUFFER_SPACES else _SPACES.get(space, _ANYWHERE)
+
+
+def _place_of(operand: MemOperand) -> tuple[str, range] | None:
+    if not operand.size or operand.address_space in _BUFFER_SPACES:
+        return None
+    if not operand.base.startswith(("%ir.", "%stack.", "%fixed-stack.", "@")):
+        return None
+    return operand.base, range(operand.offset, operand.offset + operand.size)
+
+
+class _Space:
+    """The accesses to one kind of memory since the last store that waited for all before it."""
+
+    def __init__(self) -> None:
+        self.anchor: list[int] = []
+        self.loads: list[int] = []
+        self.stores: list[int] = []
+
+    def conflicts(self, index: int, accesses: Sequence[Access]) -> list[int]:
+        """Record an access, and return the earlier ones that it must follow."""
+        access = accesses[index]
+        others = self.stores + self.loads if access.is_store else self.stores
+        if access.is_store and (not access.places or len(others) > _MOST_UNORDERED):
+            earlier = self.anchor + others
+            self.anchor, self.loads, self.stores = [index], [], []
+            return earlier
+        earlier = [other for other in others if not access.is_apart_from(accesses[other])]
+        (self.stores if access.is_store else self.loads).append(index)
+        return self.anchor + earlier
+
+
+def memory_order(accesses: Sequence[Access]) -> Iterator[Pair]:
+    """Two accesses, one of them a store, that may overlap and have no side effect between them."""
+    spaces = {name: _Space() for name in _ANYWHERE}
+    for index, access in enumerate(accesses):
+        if access.is_side_effect:
+            spaces = {name: _Space() for name in _ANYWHERE}
+        for name in access.spaces:
+            for earlier in spaces[name].conflicts(index, accesses):
+                yield earlier, index
+
+
+def side_effect_order(accesses: Sequence[Access]) -> Iterator[Pair]:
+    """A side effect with another one, with an access, or with arithmetic that may trap."""
+    last: list[int] = []
+    since: list[int] = []
+    for index, access in enumerate(accesses):
+        if access.is_side_effect:
+            yield from ((earlier, index) for earlier in last + since)
+            last, since = [index], []
+        elif access.spaces or access.may_trap:
+            yield from ((earlier, index) for earlier in last)
+            since.append(index)
+
+
+def is_sinkable_copy(instr: MachineInstr, target: Target) -> bool:
+    is_volatile = any(operand.is_ordered for operand in instr.memory_operands)
+    return target.desc(instr).name.startswith("GLOBAL_LOAD_ASYNC_TO_LDS") and not is_volatile
+
+
+def sinking_copy_order(
+    code: Sequence[MachineInstr], accesses: Sequence[Access], target: Target
+) -> Iterator[Pair]:
+    """An asynchronous copy follows what any store would, but later barriers and DS may pass it."""
+    last: list[int] = []
+    since: list[int] = []
+    for index, (instr, access) in enumerate(zip(code, accesses, strict=True)):
+        if is_sinkable_copy(instr, target):
+            yield from ((earlier, index) for earlier in last + since)
+            last, since = [index], []
+        elif access.is_side_effect or access.spaces:
+            since.append(index)
+            if not all(_passes_copies(target.desc(member)) for member in instr.bundled or [instr]):
+                yield from ((earlier, index) for earlier in last)
+
+
+def _passes_copies(desc: InstrDesc) -> bool:
+    if "DS" in desc.flags:
+        return "ASYNC_CNT" not in desc.flags and "SideEffects" not in desc.flags
+    return desc.name.startswith((*_PASSED_BY_COPIES, "S_WAIT_DSCNT"))
+
+
+def scheduling_barrier_order(
+    code: Sequence[MachineInstr], accesses: Sequence[Access], target: Target
+) -> Iterator[Pair]:
+    """`SCHED_BARRIER m` with each instruction whose class is not in the mask m."""
+    masks = {
+        index: mask.value if isinstance(mask := instr.operands[0], Imm) else 0
+        for index, instr in enumerate(code)
+        if instr.opcode == "SCHED_BARRIER"
+    }
+    if not masks:
+        return
+    classes = [
+        0 if access.is_side_effect else _barrier_classes(instr, target)
+        for instr, access in zip(code, accesses, strict=True)
+    ]
+    for bits in dict.fromkeys(classes):
+        last: list[int] = []
+        since: list[int] = []
+        for index in range(len(code)):
+            if index in masks and not masks[index] & bits:
+                yield from ((earlier, index) for earlier in last + since)
+                last, since = [index], []
+            elif classes[index] == bits:
+                yield from ((earlier, index) for earlier in last)
+                since.append(index)
+
+
+def _barrier_classes(instr: MachineInstr, target: Target) -> int:
+    """The bits of a barrier's mask, any of which lets an instruction cross."""
+    classes = -1
+    for member in instr.bundled if instr.opcode == "BUNDLE" else instr.walk():
+        classes &= _own_barrier_classes(target.desc(member))
+    return max(classes, 0)
+
+
+def _own_barrier_classes(desc: InstrDesc) -> int:
+    flags = desc.flags
+    loads, stores = "MayLoad" in flags, "MayStore" in flags
+    if desc.name in _SCHEDULING_HINTS or is_lds_dma(desc):
+        return 0
+    if "DS" in flags:
+        return 128 | (256 if loads and not stores else 0) | (512 if stores and not loads else 0)
+    if "VMEM" in flags:
+        return 16 | (32 if loads and not stores else 0) | (64 if stores and not loads else 0)
+    if loads or stores:
+        return 0
+    if desc.is_matrix:
+        return 1 | 8
+    if "TRANS" in flags:
+        return 1 | 1024
+    return 1 | (2 if "VALU" in flags else 0) | (4 if "SALU" in flags else 0)
