@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-_SECTIONS = ("opcodes", "classes")
+_SECTIONS = ("opcodes", "classes", "mnemonics")
 
 
 def table_path(cpu: str) -> Path:

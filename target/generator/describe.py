@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-Json = dict[str, Any]
+from mirtools.target.generator.syntax import Json, describe_syntax
 
 # Bit names in order, from LLVM 22's MCID enum and SIInstrFlags; "_" is an unused bit.
 _GENERIC_FLAGS = """PreISel Variadic HasOptionalDef Pseudo Meta Return EHScopeReturn Call Barrier
@@ -31,23 +31,25 @@ _NUMBERED_REGISTER = re.compile(r"([VAS]GPR)(\d+)(?:(_LO16|_HI16)|(?:_\1\d+)*)")
 def describe(raw: Json) -> Json:
     """The description of one CPU."""
     labels = _operand_labels(raw)
+    opcodes = {
+        opcode["name"]: _opcode(opcode, raw, labels)
+        for index, opcode in enumerate(raw["ops"])
+        if _appears_in_mir(opcode, index)
+    }
     return {
         "llvm": raw["llvm"],
         "cpu": raw["cpu"],
         "features": raw["features"],
         "sched": raw["sched"],
-        "subregs": {name: [offset, size] for name, offset, size, _ in raw["subregs"]},
+        "subregs": {name: [offset, size] for name, offset, size in raw["subregs"]},
         "special_units": {
             name.lower(): units
-            for name, _, _, units in raw["regs"]
+            for name, units in raw["regs"]
             if name and not re.match(r"[VAS]GPR\d", name)
         },
         "classes": {item["name"].lower(): _register_class(item, raw) for item in raw["classes"]},
-        "opcodes": {
-            opcode["name"]: _opcode(opcode, raw, labels)
-            for index, opcode in enumerate(raw["ops"])
-            if _appears_in_mir(opcode, index)
-        },
+        "opcodes": opcodes,
+        "mnemonics": describe_syntax(raw, opcodes),
     }
 
 
@@ -83,7 +85,7 @@ def _flags(opcode: Json) -> list[str]:
     flags = _bit_names(opcode["flags"], _GENERIC_FLAGS) + _bit_names(opcode["ts"], _TARGET_FLAGS)
     if "_" in flags:
         raise ValueError(f"{opcode['name']} sets a flag that has no name")
-    flags += [flag for flag in opcode["is"] if not flag.startswith("raw")]
+    flags += opcode["is"]
     if "vopd" in opcode:
         flags.append("VOPD")
     if "XDL" in flags and {"IsWMMA", "IsSWMMAC"} & set(flags):

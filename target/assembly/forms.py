@@ -1,0 +1,81 @@
+"""The ways in which a mnemonic can be written, and which of them fit a statement's shape."""
+
+from functools import cache
+from typing import NamedTuple
+
+from mirtools.mir import Imm, Operand, Reg, RegFlag
+from mirtools.target.assembly.fields import Field, register_shape
+from mirtools.target.assembly.modifiers import DPP_PATTERNS
+from mirtools.target.description import Target
+from mirtools.target.opcodes import InstrDesc, OperandDesc
+from mirtools.target.registers import PhysReg
+
+_KEYWORDS = frozenset({"idxen", "offen", "tfe", "lds"})
+# Words that only some encodings of an operation have room for.
+_NEED_OPERAND = frozenset({"clamp", "offset", "dst_sel", "src0_sel"})
+_CARRIES = ("$vcc", "$vcc_lo")
+
+
+class Form(NamedTuple):
+    """An opcode as it is printed. A field is an operand's index, or fixed text such as `off`."""
+
+    desc: InstrDesc
+    fields: tuple[int | str, ...]
+    keywords: frozenset[str]
+    blank: tuple[Operand, ...]  # zeros for the explicit operands, then the implicit ones
+
+    def takes(self, fields: list[Field], keys: frozenset[str], target: Target) -> bool:
+        """Whether this form has room for these fields and for words with these keys."""
+        desc = self.desc
+        return (
+            len(fields) == len(self.fields)
+            and keys & _KEYWORDS == self.keywords
+            and all(key in desc.index for key in keys & _NEED_OPERAND)
+            and ("DPP" in desc.flags) != keys.isdisjoint(DPP_PATTERNS)
+            and all(self.takes_field(place, field, target) for place, field in enumerate(fields))
+        )
+
+    def takes_field(self, place: int, field: Field, target: Target) -> bool:
+        index = self.fields[place]
+        if isinstance(index, str):
+            return field.text == index or (index.startswith("vcc") and field.shape in _CARRIES)
+        operand = self.desc.operands[index]
+        if field.modifiers and f"{operand.name}_modifiers" not in self.desc.index:
+            return False
+        if field.shape == "value":
+            return not operand.reg_class or operand.takes_inline_constant
+        return field.shape in _register_shapes(operand, target)
+
+
+@cache
+def _register_shapes(operand: OperandDesc, target: Target) -> frozenset[str]:
+    """Alignment and range are left to the assembler: they never decide the opcode."""
+    reg_class = target.reg_class(operand.reg_class)
+    if reg_class is None:
+        return frozenset()
+    shapes = {register_shape(PhysReg(run.bank, 0, run.dwords, run.half)) for run in reg_class.runs}
+    shapes |= reg_class.special | {name.removesuffix("_lo") for name in reg_class.special}
+    if "sgpr" in reg_class.banks:
+        shapes.add("$sgpr_null")
+    if "$vcc" in shapes:
+        # A lane mask is as wide as the wave.
+        shapes |= {"$vcc_lo", "$exec_lo"}
+    return frozenset(shapes)
+
+
+def forms_of(mnemonic: str, target: Target) -> list[Form]:
+    """The forms of a mnemonic, first the one that llc prefers; none if the CPU lacks it."""
+    record = target.table.record("mnemonics", mnemonic) or {"forms": []}
+    return [_form(name, fields, keywords, target) for name, fields, keywords in record["forms"]]
+
+
+def _form(name: str, fields: list[int | str], keywords: list[str], target: Target) -> Form:
+    desc = target.opcode(name)
+    vcc = "$vcc_lo" if target.wave_size == 32 else "$vcc"
+    implicit = [
+        Reg(vcc if register == "$vcc" else register, RegFlag.IMPLICIT | role)
+        for registers, role in ((desc.implicit_defs, RegFlag.DEF), (desc.implicit_uses, 0))
+        for register in registers
+    ]
+    blank = (*[Imm(0)] * len(desc.operands), *implicit)
+    return Form(desc, tuple(fields), frozenset(keywords), blank)

@@ -1,0 +1,67 @@
+"""Collect the registers and memory that assembly says each function uses."""
+
+import re
+from collections import defaultdict
+
+from mirtools.target.assembly.code import Resources
+
+# A key of llc's comments, of the kernel descriptor or of the metadata, and its field. Where
+# several state a field, the one listed first counts.
+_FIELDS = {
+    "NumVgprs": "vgprs",
+    "NumAgprs": "agprs",
+    "TotalNumSgprs": "sgprs",
+    "NumSgprs": "sgprs",
+    "ScratchSize": "scratch_bytes",
+    "LDSByteSize": "lds_bytes",
+    "Occupancy": "occupancy",
+    "codeLenInByte": "code_bytes",
+    ".vgpr_count": "vgprs",
+    ".agpr_count": "agprs",
+    ".sgpr_count": "sgprs",
+    ".vgpr_spill_count": "vgpr_spills",
+    ".sgpr_spill_count": "sgpr_spills",
+    ".private_segment_fixed_size": "scratch_bytes",
+    ".group_segment_fixed_size": "lds_bytes",
+    ".max_flat_workgroup_size": "workgroup_size",
+    ".amdhsa_next_free_vgpr": "vgprs",
+    ".amdhsa_next_free_sgpr": "sgprs",
+    ".amdhsa_private_segment_fixed_size": "scratch_bytes",
+    ".amdhsa_group_segment_fixed_size": "lds_bytes",
+}
+_STATEMENT = re.compile(r"([\w.]+)(?::| =|\s)\s*(\d{1,12})(?:\s|$)", re.ASCII)
+
+
+class StatedResources:
+    def __init__(self) -> None:
+        self._stated: dict[str, dict[str, int]] = defaultdict(dict)
+
+    def note(self, function: str, text: str) -> None:
+        """Take in a comment, a directive or a line of metadata, if it states a resource."""
+        match = _STATEMENT.match(text)
+        if match and match[1] in _FIELDS:
+            self._stated[function][match[1]] = int(match[2])
+
+    def note_metadata(self, lines: list[str]) -> None:
+        """Take in the YAML of `.amdgpu_metadata`, which is too slow to load whole."""
+        kernels: list[list[str]] = []
+        margin = None
+        for line in lines:
+            entry = line.lstrip(" \t-")
+            indent = len(line) - len(entry)
+            if not entry.startswith("."):
+                continue
+            margin = indent if margin is None else margin
+            if indent == margin:
+                if "-" in line[:indent] or not kernels:
+                    kernels.append([])
+                kernels[-1].append(entry.strip())
+        for entries in kernels:
+            names = [entry[6:].strip(" \t'\"") for entry in entries if entry.startswith(".name:")]
+            for entry in entries if names else ():
+                self.note(names[0], entry)
+
+    def of(self, function: str) -> Resources:
+        stated = self._stated[function]
+        keys = [key for key in reversed(_FIELDS) if key in stated]
+        return Resources(**{_FIELDS[key]: stated[key] for key in keys})
