@@ -7,7 +7,7 @@ from threading import local
 from mirtools.analysis.control_flow import ControlFlow, Dominators
 from mirtools.analysis.def_use import DefUse
 from mirtools.analysis.dependence import DependenceGraph
-from mirtools.analysis.lanes import RegisterLanes
+from mirtools.analysis.lanes import LaneSet, RegisterLanes
 from mirtools.analysis.liveness import Liveness
 from mirtools.analysis.loops import Loops, block_frequencies
 from mirtools.analysis.pressure import Pressure, allocated_registers, peak_of, pressure_curve
@@ -30,6 +30,7 @@ class Analyses:
         self._state: list[object] = []
         self._pressures: dict[int, list[Pressure]] = {}
         self._regions: dict[int, list[Region]] = {}
+        self._live_around: dict[Region, tuple[LaneSet, LaneSet]] = {}
         self._graphs: dict[tuple[Region, bool], DependenceGraph] = {}
 
     @classmethod
@@ -88,7 +89,7 @@ class Analyses:
     def registers(self) -> Pressure:
         """What the function takes of each bank: as allocated, or at least its peak pressure."""
         allocated = allocated_registers(self.function, self.lanes)
-        if any(operand.is_virtual for instr in self.function.walk() for operand in instr.defs()):
+        if self._has_virtual_registers:
             return peak_of([allocated, self.peak_pressure])
         return allocated
 
@@ -99,13 +100,29 @@ class Analyses:
 
     @property
     def waves(self) -> int:
-        """The waves per SIMD that `registers` leaves room for."""
-        return self.occupancy.waves(*self.registers)
+        """The waves per SIMD that `registers` leaves room for, if need be after spilling."""
+        waves = self.occupancy.waves(*self.registers)
+        return max(waves, self.occupancy.fewest_waves) if self._has_virtual_registers else waves
+
+    @cached_property
+    def _has_virtual_registers(self) -> bool:
+        return any(operand.is_virtual for instr in self.function.walk() for operand in instr.defs())
 
     def regions(self, block: MachineBasicBlock) -> list[Region]:
         if block.number not in self._regions:
             self._regions[block.number] = find_regions(block, self.target, self.lanes)
         return self._regions[block.number]
+
+    def live_around(self, region: Region) -> tuple[LaneSet, LaneSet]:
+        """The lanes that are live before a region, and after it."""
+        if region not in self._live_around:
+            block = region.block
+            live, place = self.liveness.live_out[block.number], len(block.instructions)
+            for other in reversed(self.regions(block)):
+                after = self.liveness.above(block.instructions[other.stop : place], live)
+                live, place = self.liveness.above(other.instructions, after), other.start
+                self._live_around[other] = live, after
+        return self._live_around[region]
 
     def dependences(self, region: Region, *, sink_async_copies: bool = False) -> DependenceGraph:
         key = region, sink_async_copies

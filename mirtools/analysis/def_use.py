@@ -50,6 +50,10 @@ class DefUse:
     def uses(self, name: str) -> list[Site]:
         return self._sites(self._uses, name)
 
+    def place(self, instr: MachineInstr) -> int:
+        """The index of an instruction in `function.walk()`."""
+        return self._places[instr]
+
     def only_def(self, name: str) -> Site | None:
         """The definition of a register that has exactly one, as all have in SSA form."""
         sites = self.defs(name)

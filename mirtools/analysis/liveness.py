@@ -5,7 +5,7 @@ of a PHI are read at the end of the blocks that they come from. Physical livenes
 the instructions, not copied from `liveins:`; a call's register mask ends no life.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from mirtools.analysis.control_flow import ControlFlow
 from mirtools.analysis.lanes import LaneSet, RegisterLanes
@@ -58,8 +58,12 @@ class Liveness:
 
     def live_before(self, block: MachineBasicBlock, index: int) -> LaneSet:
         """What is live before `block.instructions[index]`. This walks the rest of the block."""
-        live = dict(self.live_out[block.number])
-        for instr in reversed(block.instructions[index:]):
+        return self.above(block.instructions[index:], self.live_out[block.number])
+
+    def above(self, code: Sequence[MachineInstr], live_after: LaneSet) -> LaneSet:
+        """What is live before a straight line of instructions, given what is live after it."""
+        live = dict(live_after)
+        for instr in reversed(code):
             self.step_back(live, instr)
         return live
 
