@@ -57,8 +57,8 @@ class Shadow:
         self._beside: list[MachineInstr] = []
         self._behind: list[MachineInstr] = []
         self._slot = 1  # the next one that is free for `_beside`
-        self._listed = 1  # the next one if nothing waited, as a reader of the listing counts
-        self._given = 1  # the same before any split
+        self._given = 1  # the place of the next instruction in the input
+        self._padded = 1  # its place in the output, with the nops that llc will add
         self._closed = ""  # why `_behind` cannot issue
         self.hazards = [*self.hazards, *self._own_hazards()]
 
@@ -68,8 +68,7 @@ class Shadow:
 
     def remaining_hazards(self) -> list[Hazard]:
         """The hazards that outlast this run, for the MFMA that follows it."""
-        elapsed = max(self._listed, self._slot)
-        shifted = [hazard._replace(ready=hazard.ready - elapsed) for hazard in self.hazards]
+        shifted = [hazard._replace(ready=hazard.ready - self._padded) for hazard in self.hazards]
         return [hazard for hazard in shifted if hazard.ready > 1]
 
     def add(self, instr: MachineInstr) -> None:
@@ -78,7 +77,8 @@ class Shadow:
         self._given += slots
         if is_near and self._is_candidate(instr) and self._try_split(instr):
             return
-        self._listed += slots
+        if slots:
+            self._padded = self._start(instr, self._padded) + slots
         if is_near and not self._closed:
             self._pass_time(instr, slots)
         (self._beside if is_near and not self._closed else self._behind).append(instr)
@@ -91,10 +91,9 @@ class Shadow:
         split = split_packed(instr, self.context.function, self.context.target)
         objection = split if isinstance(split, str) else self._objection(instr, split)
         if objection or isinstance(split, str):
-            if self._listed < self._reach:
-                self.decisions.append(Decision(instr, False, objection))
+            self.decisions.append(Decision(instr, False, objection))
             return False
-        start = self._start(instr)
+        start = self._start(instr, self._slot)
         reason = f"split at slot {start} of a {self.passes}-pass MFMA"
         if split.high_first:
             reason += ", high half first"
@@ -103,7 +102,7 @@ class Shadow:
         self.decisions.append(Decision(instr, True, reason))
         self._beside += [split.first, split.second]
         self._slot = start + split.slots
-        self._listed += 2
+        self._padded = max(self._padded + split.slots, self._slot)
         return True
 
     def _objection(self, instr: MachineInstr, split: Split) -> str:
@@ -112,7 +111,7 @@ class Shadow:
             return "bundle: its members stay as they are"
         if self._closed and (obstacle := self._obstacle(instr)):
             return f"{self._closed}{obstacle}"
-        start = self._start(instr)
+        start = self._start(instr, self._slot)
         if start > self._slot and start >= self.passes:
             return "dependence: it waits for the registers of an MFMA until the shadow is over"
         if start >= self.passes:
@@ -136,9 +135,8 @@ class Shadow:
                 return f", and it depends on {other.opcode}"
         return ""
 
-    def _start(self, instr: MachineInstr) -> int:
-        """The slot in which an instruction would issue, after llc's nops."""
-        start = self._slot
+    def _start(self, instr: MachineInstr, start: int) -> int:
+        """The first slot from `start` in which llc lets an instruction issue."""
         if pending := [hazard for hazard in self.hazards if hazard.ready > start]:
             reads, writes = self._access(instr)
             for hazard in pending:
@@ -153,10 +151,12 @@ class Shadow:
             self._closed = f"never co-issued: {instr.opcode} before it waits for the MFMA to end"
         elif desc.is_unknown or "Call" in desc.flags or _has_assembly(instr):
             self._closed = f"unknown time: {instr.opcode} before it may outlast the MFMA"
-        elif slots and (start := self._start(instr)) > self._slot and start >= self.passes:
-            self._closed = f"dependence: {instr.opcode} before it waits for an MFMA's registers"
         elif slots:
-            self._slot = self._start(instr) + slots
+            start = self._start(instr, self._slot)
+            if start > self._slot and start >= self.passes:
+                self._closed = f"dependence: {instr.opcode} before it waits for an MFMA's registers"
+            else:
+                self._slot = start + slots
 
     def _own_hazards(self) -> list[Hazard]:
         function, target = self.context.function, self.context.target
