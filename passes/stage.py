@@ -80,6 +80,8 @@ def _loads_are_waited_for(function: MachineFunction, target: Target) -> tuple[bo
                 covered.update(pending)
                 pending.clear()
             flags = target.desc(instr).flags
+            if "Call" in flags:
+                pending.clear()  # the callee waits
             if "Meta" in flags or instr.opcode == "BUNDLE":
                 continue
             for operand in instr.uses():

@@ -101,11 +101,15 @@ class Target:
         return f"<Target {self.cpu}>"
 
 
-@cache
-def get_target(cpu: str) -> Target:
-    """The description of gfx1250 or gfx950."""
+def require_supported(cpu: str) -> None:
     if cpu not in CPUS:
         raise MirError(
             f"'{cpu}' is not a supported CPU", note=f"use -mcpu={' or -mcpu='.join(CPUS)}"
         )
+
+
+@cache
+def get_target(cpu: str) -> Target:
+    """The description of gfx1250 or gfx950."""
+    require_supported(cpu)
     return Target(cpu)

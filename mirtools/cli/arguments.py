@@ -12,3 +12,10 @@ def add_cpu(parser: argparse.ArgumentParser) -> None:
 
 def comma_list(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def positive_number(text: str) -> float:
+    number = float(text)
+    if not 0 < number < 1e6:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and a million")
+    return number

@@ -1,43 +1,89 @@
 """`mirtools opt`."""
 
 import argparse
-import sys
+import json
 
-from mirtools.cli.arguments import add_cpu, comma_list
-from mirtools.driver.files import write_output
+from mirtools.cli.arguments import comma_list
+from mirtools.cli.running import add_running_arguments, printer, show_remarks
+from mirtools.driver.cuts import user_cut
+from mirtools.driver.files import write_outputs
+from mirtools.driver.losses import losses_with_plain_llc
+from mirtools.driver.opt import format_for_llc, mir_from_ir
+from mirtools.driver.plugins import load_passes
 from mirtools.driver.runner import PassRunner
-from mirtools.mir import format_mir, format_mir_exactly, read_mir
+from mirtools.driver.source import parse_source
+from mirtools.mir import MirError, Module, Position
+from mirtools.mir.text import display_name, read_bytes
+from mirtools.passes import Pass, Remark, Stage
 from mirtools.passes.registry import Registry
+from mirtools.target.description import require_supported
 from mirtools.target.prepare import prepare
-from mirtools.target.vcc import widen_vcc
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", nargs="?", default="-")
-    parser.add_argument("-o", dest="output", default="-")
-    add_cpu(parser)
-    parser.add_argument("--run-pass", type=comma_list, action="extend", default=[])
-    parser.add_argument("--exact", action="store_true")
-    parser.add_argument("--reprint", action="store_true")
-    parser.add_argument("--no-check", action="store_true")
-    parser.add_argument("--remarks", action="store_true")
-    parser.set_defaults(pass_options={})
+    parser.add_argument("file", nargs="?", default="-", help="MIR or IR (default: standard input)")
+    parser.add_argument("-o", dest="output", metavar="OUT", default="-", help="where to write MIR")
+    parser.add_argument(
+        "--run-pass",
+        metavar="PASSES",
+        type=comma_list,
+        action="extend",
+        default=[],
+        help="the passes to run, in order",
+    )
+    style = parser.add_mutually_exclusive_group()
+    style.add_argument("--exact", action="store_true", help="keep every untouched byte")
+    style.add_argument("--reprint", action="store_true", help="print instructions from their parts")
+    add_running_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    passes = Registry().build(arguments.run_pass, arguments.pass_options)
-    module = read_mir(arguments.file)
+    if arguments.mcpu is not None:
+        require_supported(arguments.mcpu)
+    registry = Registry(load_passes(arguments.load_pass))
+    names = [name for name in arguments.run_pass if name != "none"]
+    passes = registry.build(names, arguments.pass_options)
+    observer = printer(arguments, registry)
+    module = _read(arguments, passes)
+
+    remarks: list[Remark] = []
+    seconds: dict[str, float] = {}
     if passes:
-        runner = PassRunner(prepare(module, arguments.mcpu), not arguments.no_check)
+        runner = PassRunner(prepare(module, arguments.mcpu), not arguments.no_check, observer)
         runner.run_module(module, passes)
-        for remark in runner.remarks:
-            if arguments.remarks or remark.kind == "warning":
-                print(remark, file=sys.stderr)
-        for function in module.functions:
-            for instr in function.walk():
-                widen_vcc(instr, runner.target)
-    if arguments.exact:
-        write_output(arguments.output, format_mir_exactly(module))
-    else:
-        write_output(arguments.output, format_mir(module, reprint=arguments.reprint))
+        remarks, seconds = runner.remarks, runner.seconds
+    if not arguments.exact:
+        remarks += losses_with_plain_llc(module)
+    show_remarks(remarks, arguments.remarks)
+
+    text = format_for_llc(
+        module,
+        arguments.mcpu,
+        exact=arguments.exact,
+        reprint=arguments.reprint,
+        time_limit=arguments.timeout,
+    )
+    outputs = [(arguments.output, text)]
+    if arguments.json:
+        log = {
+            "version": 1,
+            "remarks": [remark.to_json() for remark in remarks],
+            "seconds": seconds,
+        }
+        outputs.append((arguments.json, json.dumps(log, indent=2) + "\n"))
+    write_outputs(outputs)
     return 0
+
+
+def _read(arguments: argparse.Namespace, passes: list[Pass]) -> Module:
+    name = display_name(arguments.file)
+    source = parse_source(name, read_bytes(arguments.file), arguments.language, arguments.timeout)
+    stop = user_cut("stop", arguments.stop_before, arguments.stop_after)
+    if source.mir is None:
+        # Without a flag, IR goes as far as the first pass needs.
+        flag = (stop or (passes[0].stages()[0] if passes else Stage.SSA)).stop_flag
+        return mir_from_ir(source.ir, source.data, name, arguments.mcpu, flag, arguments.timeout)
+    if stop:
+        note = "to move MIR along the pipeline, use 'mirtools compile'"
+        raise MirError("-stop-before and -stop-after apply to IR input", Position(name), note)
+    return source.mir

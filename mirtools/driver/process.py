@@ -12,6 +12,8 @@ from mirtools.mir.text import decode
 
 DEFAULT_TIME_LIMIT = 120.0
 
+_running: set[subprocess.Popen[bytes]] = set()
+
 
 class CompileError(MirError):
     """A compile failed: a tool is missing, crashed or hung, or the result has a fault."""
@@ -37,15 +39,28 @@ def run_tool(command: Sequence[str], data: bytes, time_limit: float) -> Outcome:
         return Outcome(b"", "", f"could not be started ({error.strerror})")
     with child:
         try:
+            _running.add(child)
             output, messages = child.communicate(data, time_limit)
         except subprocess.TimeoutExpired:
             return Outcome(b"", "", f"did not finish within {time_limit:g} s")
         finally:
-            if child.returncode is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(child.pid, signal.SIGKILL)
-                child.wait()
+            _stop(child)
     return Outcome(output, decode(messages), _describe_exit(child.returncode))
+
+
+def stop_running_tools() -> None:
+    """Kill the tools that any thread is waiting for."""
+    for child in list(_running):
+        with suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+
+
+def _stop(child: subprocess.Popen[bytes]) -> None:
+    if child.returncode is None:
+        with suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+    _running.discard(child)
 
 
 def _describe_exit(code: int) -> str:

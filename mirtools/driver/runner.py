@@ -1,15 +1,20 @@
 """Run passes over functions, checking each rewrite and undoing any that is not proved."""
 
 import shlex
+import sys
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from mirtools.driver.files import keep_files
+from mirtools.driver.plugins import place_of
+from mirtools.driver.process import CompileError
 from mirtools.mir import MachineFunction, MirError, Module, format_mir
 from mirtools.passes import Context, Pass, Remark, Stage
+from mirtools.passes.registry import BUILT_IN
 from mirtools.passes.stage import possible_stages
 from mirtools.target import Target
+from mirtools.target.validate import validate
 
 # Called with the name of a pass and a function before and after it.
 Observer = Callable[[str, MachineFunction, MachineFunction], None]
@@ -46,7 +51,13 @@ class PassRunner:
         before = function.clone()
         context = Context(rewrite.name, function, self.target, stage, scheduled=scheduled)
         started = time.perf_counter()
-        rewrite.run(function, context)
+        try:
+            rewrite.run(function, context)
+            if rewrite.name not in BUILT_IN:
+                validate(function, self.target)
+        except Exception as error:
+            function.restore(before)
+            raise _pass_failure(rewrite, function, error) from error
         self.charge(rewrite.name, started)
         rewritten = function.fingerprint() != before.fingerprint()
         if rewritten and self.check and (objection := self._objection(before, context)):
@@ -92,3 +103,11 @@ class PassRunner:
             command = shlex.join(["mirtools", "check", f"-mcpu={self.target.cpu}", *paths])
             objection += f"\nreproduce with: {command}"
         return objection
+
+
+def _pass_failure(rewrite: Pass, function: MachineFunction, error: Exception) -> CompileError:
+    subject = f"{rewrite.name} failed on @{function.name}"
+    if isinstance(error, MirError):
+        return CompileError(f"{subject}: {error.message}", error.position, error.note)
+    where = place_of(error, getattr(sys.modules.get(type(rewrite).__module__), "__file__", ""))
+    return CompileError(f"{subject}: {type(error).__name__}: {error}", where)

@@ -34,10 +34,12 @@ def format_function(function: MachineFunction, *, reprint: bool = False) -> str:
         header.set("name", function.name)
     parts = ["---\n", *(_clean_entry(entry.text) for entry in header.entries.values())]
     if function.blocks:
-        parts.append("body:             |\n")
-        blocks = ("".join(_block_lines(block, reprint)) for block in function.blocks)
-        parts.append("\n".join(blocks))
+        parts += ["body:             |\n", format_body(function, reprint=reprint)]
     return "".join(parts) + "...\n"
+
+
+def format_body(function: MachineFunction, *, reprint: bool = False) -> str:
+    return "\n".join("".join(_block_lines(block, reprint)) for block in function.blocks)
 
 
 def heading_lines(block: MachineBasicBlock, margin: str = "  ") -> Iterator[str]:

@@ -1,0 +1,149 @@
+"""Take one input through llc, stopping wherever a pass needs to see it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from mirtools.driver import cuts
+from mirtools.driver.cuts import Cut, stage_cut
+from mirtools.driver.fences import Fences
+from mirtools.driver.llc import Llc
+from mirtools.driver.losses import check_resumable, losses_on_resuming
+from mirtools.driver.process import CompileError
+from mirtools.driver.repairs import order_like_straight_run, repair
+from mirtools.driver.restore import restore_facts
+from mirtools.driver.scopes import renumber_scopes
+from mirtools.driver.source import Source
+from mirtools.mir import MirError, Module, format_mir, parse_mir
+from mirtools.mir.text import encode
+from mirtools.passes import Remark, Stage
+from mirtools.target import Target
+from mirtools.target.prepare import prepare
+
+_KEEP_SCHEDULE = "-enable-misched=0"
+_KEEP_ALLOCATED_SCHEDULE = "-enable-post-misched=0"
+
+
+@dataclass(frozen=True)
+class Job:
+    """An input, the cut that it was dumped at (None for IR), and the llc that finishes it."""
+
+    source: Source
+    start: Cut | None
+    target: Target
+    llc: Llc
+
+
+class _Checkpoint(NamedTuple):
+    """An input of llc from which it could have run on without a further cut."""
+
+    cut: Cut
+    module: Module
+    flags: tuple[str, ...]
+
+
+class Build:
+    """The input on its way through the pipeline. It stands at `cut`, as `module` unless still IR."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.cut = job.start or cuts.ISEL
+        self.warnings: dict[Remark, None] = {}
+        self._module: Module | None = None
+        self._flags: dict[str, None] = {}
+        self._fences = Fences(job.llc)
+        self._checkpoints: list[_Checkpoint] = []
+        if job.source.mir is not None:
+            check_resumable(job.source.mir, self.cut, job.target)
+            self._adopt(job.source.mir.clone(), first=True)
+
+    @property
+    def module(self) -> Module:
+        assert self._module is not None, "advance first"
+        return self._module
+
+    def advance(self, cut: Cut) -> None:
+        """Let llc run up to `cut`."""
+        if cut > self.cut:
+            self._stop_at(cut, cut.stop_flag)
+
+    def advance_past_scheduler(self) -> None:
+        """Stand before llc's scheduler, but with the instructions in its order."""
+        self._stop_at(stage_cut(Stage.PRE_SCHED), cuts.STOP_AFTER_SCHEDULER_ALONE)
+        self._flags[_KEEP_SCHEDULE] = None
+
+    def skip_to(self, cut: Cut) -> None:
+        """Leave out llc's passes up to `cut`, whose work we have done."""
+        self.cut = max(self.cut, cut)
+
+    def keep_order(self) -> None:
+        """Keep llc's schedulers from undoing the present order."""
+        self._flags.update(dict.fromkeys([_KEEP_SCHEDULE, _KEEP_ALLOCATED_SCHEDULE]))
+
+    def assembly(self) -> str:
+        """Let llc finish."""
+        text = self._run(cuts.END, [])
+        if self._module is None:
+            return text
+        return restore_facts(text, self._module, self.cut, self._witness)
+
+    def mir(self) -> str:
+        """The module as MIR that plain llc reads."""
+        module = self.module.clone()
+        self._fences.spell_out(module)
+        if self._flags and self.cut <= stage_cut(Stage.POST_RA):
+            message = f"to keep this order of instructions, resume with {' '.join(self._flags)}"
+            self.warnings[Remark("warning", "llc", "", message)] = None
+        repair(module)
+        return format_mir(module)
+
+    def _stop_at(self, cut: Cut, flag: str) -> None:
+        text, first = self._run(cut, [flag]), self._module is None
+        try:
+            module = parse_mir(text, f"<MIR {cut.spelling.replace('=', ' ')}>")
+            prepare(module, self.job.target.cpu)
+        except MirError as error:
+            raise CompileError(
+                f"cannot read what llc wrote: {error.message}", error.position
+            ) from None
+        self.cut = cut
+        self._adopt(module, first)
+
+    def _adopt(self, module: Module, first: bool) -> None:
+        if first:
+            renumber_scopes(module)
+        self._fences.recover(module)
+        self._module = module
+
+    def _run(self, until: Cut, flags: Sequence[str]) -> str:
+        """What llc writes when it runs from here until a cut."""
+        if self._module is None:
+            return self.job.llc(self.job.source.data, flags, self.job.source.path)
+        crosses_legalizer = self.cut <= cuts.LEGALIZER < until
+        order_is_final = _KEEP_ALLOCATED_SCHEDULE in self._flags and self.cut >= cuts.FRAME_LOWERED
+        if crosses_legalizer and not order_is_final and self._fences.needed_by(self._module):
+            self.advance(cuts.LEGALIZER)
+        self.warnings.update(dict.fromkeys(losses_on_resuming(self._module, self.cut)))
+        module = self._module.clone()
+        if crosses_legalizer:
+            self._fences.spell_out(module, keep_order=self.cut < cuts.LEGALIZER)
+        else:
+            self._fences.tag(module)
+        repair(module)
+        if until == cuts.END:
+            order_like_straight_run(module)
+        resume = ("-x=mir", self.cut.start_flag, *self._flags)
+        self._checkpoints.append(_Checkpoint(self.cut, module, resume))
+        return self.job.llc(encode(format_mir(module)), [*resume, *flags])
+
+    def _witness(self, cut: Cut) -> str:
+        """Assembly from the last input at or before `cut`, in one run."""
+        for checkpoint in reversed(self._checkpoints):
+            if checkpoint.cut <= cut:
+                module = checkpoint.module.clone()
+                self._fences.spell_out(module)
+                return self.job.llc(encode(format_mir(module)), checkpoint.flags)
+        if self.job.source.mir is None:
+            return self.job.llc(self.job.source.data, [], self.job.source.path)
+        # A dump's IR has been through the passes before instruction selection.
+        return self.job.llc(encode(self.job.source.ir.text), [cuts.ISEL.start_flag])

@@ -1,0 +1,167 @@
+"""Carry fences with `mmra` annotations through llc 22, which prints but cannot read them.
+
+Dropping the annotation would widen an LDS-only fence to all memory. So we ask LLVM what each
+such fence lowers to, and hand llc one of two stand-ins:
+
+- A *tagged* fence has an unused scope number. llc schedules around it as it would around the
+  original, and we cut before si-memory-legalizer to put the lowering in its place.
+- A *spelled-out* fence is a single-thread fence, which only keeps order, followed by the
+  lowering. It needs no further cut, so it is what a user's own llc gets. We mark it with
+  the flag `unpredictable`, which means nothing on a fence, to turn it back into a tagged one.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple
+
+from mirtools.driver.process import CompileError
+from mirtools.driver.scopes import ORDERINGS, SINGLE_THREAD, fence_operands, scope_names
+from mirtools.mir import Imm, MachineBasicBlock, MachineFunction, MachineInstr, Module, parse_mir
+from mirtools.mir.ir import IRModule
+from mirtools.mir.text import encode
+
+CodeGenerator = Callable[[bytes, Sequence[str]], str]
+
+# LLVM holds a scope in a byte, and numbers real ones from 0.
+_TAGS = range(64, 256)
+_ATTACHED = re.compile(r"!mmra (!\d+)")
+_MARK = "unpredictable"
+_LOWERING_OPCODE = re.compile(
+    r"S_WAIT\w+_(soft|lds_direct)|GLOBAL_(WB|INV|WBINV)|BUFFER_(WBL2|INV|WBINVL1)\w*"
+)
+
+
+class _Fence(NamedTuple):
+    """What a tag stands for: an annotated fence, or just a lowering that was spelled out."""
+
+    function: str
+    ordering: int
+    scope: int
+    mmra: str = ""  # the node itself, since llc may renumber metadata
+    lowering: tuple[MachineInstr, ...] = ()
+
+
+class Fences:
+    """The fences of one module that need a stand-in."""
+
+    def __init__(self, generate: CodeGenerator) -> None:
+        self._generate = generate
+        # Tags are per function, since a lowering depends on the function's attributes.
+        self._tagged: dict[tuple[str, int], _Fence] = {}
+        self._lowerings: dict[_Fence, tuple[MachineInstr, ...]] = {}
+
+    def needed_by(self, module: Module) -> bool:
+        return any(self._special(module))
+
+    def tag(self, module: Module) -> None:
+        for function, _, instr, fence in self._special(module):
+            instr.set_operand(1, Imm(self._tag_of(fence, function)))
+            _drop_mmra(instr)
+
+    def spell_out(self, module: Module, keep_order: bool = True) -> None:
+        """Follow each fence by its lowering. Without `keep_order` the fence itself goes."""
+        special = list(self._special(module))
+        self._lower(module.ir, [fence for *_, fence in special if fence.mmra])
+        for _, block, instr, fence in special:
+            lowering = self._lowerings[fence] if fence.mmra else fence.lowering
+            copies = [instr.derive(step.opcode, step.operands) for step in lowering]
+            instr.set_operand(1, Imm(SINGLE_THREAD))
+            instr.flags = (_MARK,)
+            _drop_mmra(instr)
+            block.replace(instr, [instr, *copies] if keep_order else copies)
+
+    def recover(self, module: Module) -> None:
+        """Undo `tag`, and fold each spelled-out fence into one instruction again."""
+        attached = set(_ATTACHED.findall(module.ir.text)) if self._tagged else ()
+        numbers = {_expand(module.ir, node): node for node in sorted(attached)}
+        for function, block, instr, ordering, scope in _all_fences(module):
+            known = self._tagged.get((function.name, scope))
+            if known and known.mmra in numbers:
+                instr.set_operand(1, Imm(known.scope))
+                instr.annotations = (f"mmra {numbers[known.mmra]}", *instr.annotations)
+            elif scope == SINGLE_THREAD and _MARK in instr.flags and instr in block.instructions:
+                start = block.instructions.index(instr) + 1
+                lowering = tuple(takewhile(_is_lowering, block.instructions[start:]))
+                del block.instructions[start : start + len(lowering)]
+                fence = _Fence(function.name, ordering, scope, "", lowering)
+                instr.set_operand(1, Imm(self._tag_of(fence, function)))
+                instr.flags = ()
+
+    def _special(
+        self, module: Module
+    ) -> Iterator[tuple[MachineFunction, MachineBasicBlock, MachineInstr, _Fence]]:
+        for function, block, instr, ordering, scope in _all_fences(module):
+            if mmra := instr.annotation("mmra"):
+                if mmra not in module.ir.metadata or not 0 <= scope < len(scope_names(module.ir)):
+                    message = f"the IR module lacks this fence's scope or its metadata {mmra}"
+                    raise function.error(instr, message, "keep the IR module that llc dumped")
+                node = _expand(module.ir, mmra)
+                yield function, block, instr, _Fence(function.name, ordering, scope, node)
+            elif fence := self._tagged.get((function.name, scope)):
+                yield function, block, instr, fence
+
+    def _tag_of(self, fence: _Fence, function: MachineFunction) -> int:
+        for tag in _TAGS:
+            if _same(self._tagged.setdefault((function.name, tag), fence), fence):
+                return tag
+        raise CompileError(f"@{function.name} has more than {len(_TAGS)} kinds of fence")
+
+    def _lower(self, ir: IRModule, fences: list[_Fence]) -> None:
+        new = [fence for fence in dict.fromkeys(fences) if fence not in self._lowerings]
+        if not new:
+            return
+        text = self._generate(encode(_probe_module(ir, new)), ["-stop-after=si-memory-legalizer"])
+        for fence, probe in zip(new, parse_mir(text).functions, strict=True):
+            body = list(probe.walk())
+            first, last = (place for place, step in enumerate(body) if step.opcode == "INLINEASM")
+            self._lowerings[fence] = tuple(body[first + 1 : last])
+
+
+def _all_fences(
+    module: Module,
+) -> list[tuple[MachineFunction, MachineBasicBlock, MachineInstr, int, int]]:
+    return [
+        (function, block, instr, *operands)
+        for function in module.functions
+        for block in function.blocks
+        for instr in block.walk()
+        if instr.opcode == "ATOMIC_FENCE" and (operands := fence_operands(instr))
+    ]
+
+
+def _same(first: _Fence, second: _Fence) -> bool:
+    steps = [[(step.opcode, step.operands) for step in item.lowering] for item in (first, second)]
+    return first[:-1] == second[:-1] and steps[0] == steps[1]
+
+
+def _is_lowering(instr: MachineInstr) -> bool:
+    return _LOWERING_OPCODE.fullmatch(instr.opcode) is not None
+
+
+def _drop_mmra(instr: MachineInstr) -> None:
+    instr.annotations = tuple(note for note in instr.annotations if not note.startswith("mmra "))
+
+
+def _probe_module(ir: IRModule, fences: list[_Fence]) -> str:
+    """IR with one kernel for each fence, holding just that fence between two markers."""
+    names, lines = scope_names(ir), []
+    marker = 'call void asm sideeffect "", ""()'
+    for number, fence in enumerate(fences):
+        attributes = " ".join(
+            f'"{key}"="{value}"' for key, value in ir.attributes(fence.function).items() if value
+        )
+        lines += [
+            f"define amdgpu_kernel void @fence{number}() {attributes} {{",
+            marker,
+            f'fence syncscope("{names[fence.scope]}") {ORDERINGS[fence.ordering]},',
+            f"!mmra {fence.mmra}",
+            marker,
+            "ret void }",
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _expand(ir: IRModule, node: str) -> str:
+    """An annotation without references: a pair of strings, or a tuple of such pairs."""
+    return re.sub(r"!\d+", lambda pair: ir.metadata.get(pair[0], "!{}"), ir.metadata.get(node, ""))

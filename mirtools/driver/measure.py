@@ -1,0 +1,58 @@
+"""The figures by which final code is judged, and the guard's rule for comparing them."""
+
+from typing import NamedTuple
+
+from mirtools.analysis import Analyses
+from mirtools.analysis.cycles import model_function
+from mirtools.mir import MachineFunction
+from mirtools.target.assembly import Code
+
+
+class Figures(NamedTuple):
+    """One function's final code. `loop_cycles` is modelled; the others are counts."""
+
+    loop_cycles: int
+    instructions: int
+    switches: int
+    delays: int
+    vgprs: int
+    spills: int
+    scratch_bytes: int
+    occupancy: int
+
+    def regression_from(self, reference: "Figures", min_waves: int = 0) -> str:
+        """Why this is worse than `reference`, or ''. Occupancy may drop to `min_waves`, if given."""
+        if self.spills > reference.spills:
+            return f"it spills {self.spills} registers, not {reference.spills}"
+        if self.scratch_bytes > reference.scratch_bytes:
+            return f"it needs {self.scratch_bytes} bytes of scratch, not {reference.scratch_bytes}"
+        if self.occupancy < min(min_waves or reference.occupancy, reference.occupancy):
+            return f"its occupancy is {self.occupancy}, not {reference.occupancy}"
+        if self.loop_cycles > reference.loop_cycles:
+            return f"its loops take {self.loop_cycles} modelled cycles, not {reference.loop_cycles}"
+        return ""
+
+
+def measure(code: Code) -> dict[str, Figures]:
+    """The figures of each function of an assembly file."""
+    return {function.name: _measure(function, code) for function in code.module.functions}
+
+
+def _measure(function: MachineFunction, code: Code) -> Figures:
+    opcodes = [instr.opcode for instr in function.walk()]
+    stated = code.resources[function.name]
+    vgprs, occupancy = stated.vgprs, stated.occupancy
+    if vgprs is None or occupancy is None:
+        # llc states no occupancy for a callee, and leaves a formula where one is unknown.
+        analyses = Analyses.of(function, code.target)
+        vgprs, occupancy = analyses.registers.vgpr, analyses.waves
+    return Figures(
+        model_function(function, code.target, final=True).loop_cycles,
+        len(opcodes),
+        opcodes.count("S_SET_VGPR_MSB"),
+        opcodes.count("S_DELAY_ALU"),
+        vgprs,
+        (stated.vgpr_spills or 0) + (stated.sgpr_spills or 0),
+        stated.scratch_bytes or 0,
+        occupancy,
+    )

@@ -1,0 +1,95 @@
+"""Put back the descriptor fields and metadata that MIR does not carry across a cut.
+
+Each is set by one pass of llc and held where no dump shows it. Its true value comes from a
+*witness*: assembly from a run that was not cut at or after that pass. A witness costs a run of
+llc, so one is made only when the assembly shows that the fact may have been lost.
+"""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from mirtools.driver.cuts import ISEL, Cut, before
+from mirtools.driver.process import CompileError
+from mirtools.mir import Module
+
+NAMED_BARRIER = 'target("amdgcn.named.barrier"'
+
+_DYNAMIC_LDS = re.compile(r"addrspace\(3\) (?:global|constant) \[0 x |define [^\n]*addrspace\(3\)")
+
+
+class _Fact(NamedTuple):
+    name: str
+    set_at: Cut
+    pattern: re.Pattern[str]  # matches once per function or kernel, in the same order in any run
+    may_matter: Callable[[Module, str], bool]
+
+
+def _has_spilled(kind: str) -> Callable[[Module, str], bool]:
+    spilled = re.compile(rf"hasSpilled{kind}s:\s*true")
+
+    def may_matter(module: Module, _: str) -> bool:
+        infos = (
+            function.header.entries.get("machineFunctionInfo") for function in module.functions
+        )
+        return any(info and spilled.search(info.text) for info in infos)
+
+    return may_matter
+
+
+_FACTS = (
+    _Fact(
+        "named barrier count",
+        ISEL,
+        re.compile(r"^\t\.set .*\.num_named_barrier.*$", re.MULTILINE),
+        lambda module, _: NAMED_BARRIER in module.ir.text,
+    ),
+    _Fact(
+        "named barrier count",
+        ISEL,
+        re.compile(r"^(?:\t\t\.amdhsa_named_barrier_count|; NamedBarCnt:) .*$", re.MULTILINE),
+        lambda module, _: NAMED_BARRIER in module.ir.text,
+    ),
+    _Fact(
+        "hidden_dynamic_lds_size argument",
+        ISEL,
+        re.compile(r"^  [ -] \.args:.*\n(?:      .*\n)*", re.MULTILINE),
+        lambda module, assembly: (
+            "hidden_" in assembly and bool(_DYNAMIC_LDS.search(module.ir.text))
+        ),
+    ),
+    _Fact(
+        "SGPR spill count",
+        before("si-lower-sgpr-spills"),
+        re.compile(r"^    \.sgpr_spill_count: \d+$", re.MULTILINE),
+        _has_spilled("SGPR"),
+    ),
+    _Fact(
+        "VGPR spill count",
+        before("prologepilog"),
+        re.compile(r"^    \.vgpr_spill_count: \d+$", re.MULTILINE),
+        _has_spilled("VGPR"),
+    ),
+)
+
+
+def restore_facts(
+    assembly: str, module: Module, resumed: Cut, witness: Callable[[Cut], str]
+) -> str:
+    """The assembly that llc made of `module` from `resumed` on, with the lost facts put back.
+
+    `witness(cut)` gives the assembly of a run that was not cut after `cut`.
+    """
+    for fact in _FACTS:
+        if resumed > fact.set_at and fact.may_matter(module, assembly):
+            assembly = _transplant(fact, witness(fact.set_at), assembly)
+    return assembly
+
+
+def _transplant(fact: _Fact, witness: str, assembly: str) -> str:
+    true_values = fact.pattern.findall(witness)
+    if len(true_values) != len(fact.pattern.findall(assembly)):
+        message = f"cannot restore the {fact.name}: the MIR and its IR hold different functions"
+        raise CompileError(message, note="resume the whole dump, or compile from the IR")
+    remaining = iter(true_values)
+    return fact.pattern.sub(lambda _: next(remaining), assembly)

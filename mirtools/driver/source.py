@@ -1,0 +1,41 @@
+"""An input of `opt` or `compile`: LLVM IR as text or bitcode, or MIR."""
+
+import re
+from typing import NamedTuple
+
+from mirtools.mir import Module, parse_mir
+from mirtools.mir.ir import IRModule
+from mirtools.mir.text import BOM, decode, encode, split_lines
+
+_BITCODE_MAGIC = b"BC\xc0\xde"
+# The first word of an IR file, after comments. MIR starts with a YAML comment, marker or key.
+_STARTS_AS_IR = re.compile(r"\s*(?:;|[@%!$]|(?:source_filename|target|define|declare|module)\b)")
+
+
+class Source(NamedTuple):
+    """`mir` is the module if the input is MIR; otherwise `data` is IR for LLVM."""
+
+    path: str
+    ir: IRModule
+    data: bytes = b""
+    mir: Module | None = None
+
+    @classmethod
+    def of(cls, module: Module) -> "Source":
+        return cls(module.path, module.ir, mir=module)
+
+
+def parse_source(name: str, data: bytes, language: str | None, time_limit: float) -> Source:
+    """`language` (ir or mir) overrides the file's extension, which overrides how it starts."""
+    if data.startswith(_BITCODE_MAGIC):
+        from mirtools.driver.embedded import disassemble
+
+        return Source(name, IRModule(disassemble(data, name, time_limit)), data)
+    text = decode(data)
+    by_extension = {"ll": "ir", "mir": "mir"}.get(name.rpartition(".")[2])
+    by_look = "ir" if _STARTS_AS_IR.match(text.removeprefix(BOM)) else "mir"
+    if (language or by_extension or by_look) == "mir":
+        return Source.of(parse_mir(text, name))
+    lines = split_lines(text.removeprefix(BOM), name)
+    text = "".join([line.rstrip("\r\n") + "\n" for line in lines])
+    return Source(name, IRModule(text), encode(text))
