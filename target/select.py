@@ -4,10 +4,18 @@ import re
 
 from mirtools.mir import MirError, Position
 from mirtools.mir.ir import IRModule
-from mirtools.target.description import CPUS, Target, get_target
+from mirtools.target.description import CPUS, LLVM_MAJOR, Target, get_target, require_supported
+from mirtools.target.llvm24 import get_llvm24_target
+
+DEFAULT_TRIPLE = "amdgcn-amd-amdhsa"
 
 # From LLVM 24 the triple names the CPU: amdgpu12.50 is gfx1250.
 _VERSIONED_TRIPLE = re.compile(r"amdgpu(\d+)\.(\w+)")
+
+
+def llvm_major_of(ir: IRModule) -> int:
+    """The LLVM whose dialect a module is in."""
+    return 24 if _VERSIONED_TRIPLE.match(ir.triple) else LLVM_MAJOR
 
 
 def stated_cpus(ir: IRModule) -> list[str]:
@@ -21,7 +29,7 @@ def stated_cpus(ir: IRModule) -> list[str]:
 def select_target(ir: IRModule, cpu: str | None, path: str) -> Target:
     """The target that `cpu` or the input names. They must not contradict each other."""
     if cpu is not None:
-        get_target(cpu)
+        require_supported(cpu)
     stated = stated_cpus(ir)
     where = Position(path)
     if ir.triple and not ir.triple.startswith(("amdgcn", "amdgpu")):
@@ -38,4 +46,5 @@ def select_target(ir: IRModule, cpu: str | None, path: str) -> Target:
     if not (stated or cpu):
         note = f"add -mcpu={' or -mcpu='.join(CPUS)}"
         raise MirError("the input does not say which CPU it is for", where, note)
-    return get_target(cpu or stated[0])
+    describe = get_target if llvm_major_of(ir) == LLVM_MAJOR else get_llvm24_target
+    return describe(cpu or stated[0])
