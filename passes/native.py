@@ -1,7 +1,8 @@
 """Run integer-only Python as machine code.
 
-Numba compiles the code once. Importing Numba takes longer than a whole search, so the object code
-is kept in the user's cache, under a hash of its source, and later runs load it with llvmlite alone.
+Numba compiles the code once, in a child process. Importing Numba takes longer than a whole search,
+so the object code is kept in the user's cache, under a hash of its source, and later runs load it
+with llvmlite alone. The code must not allocate or be able to raise: it runs without Numba's runtime.
 """
 
 import ctypes
@@ -9,18 +10,36 @@ import hashlib
 import inspect
 import os
 import platform
+import subprocess
+import sys
 import tempfile
 from array import array
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from mirtools.mir import MirError
 
 Entry = Callable[[Sequence[Any]], int]
 
 _SYMBOL = "mirtools_entry"
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
+_TIME_LIMIT = 900
+_DIGEST_SIZE = 32
+
+# Numba's calling convention returns a status, and passes the result and any exception by address.
+_CALLER = """
+define i64 @{symbol}(ptr %arrays) {{
+  %result = alloca i64
+  %exception = alloca ptr
+  call i32 @"{inner}"(ptr %result, ptr %exception, ptr %arrays)
+  %value = load i64, ptr %result
+  ret i64 %value
+}}
+"""
 
 
 class NativeFunction:
@@ -30,18 +49,15 @@ class NativeFunction:
         import llvmlite
         from llvmlite import binding
 
-        binding.initialize_native_target()
-        binding.initialize_native_asmprinter()
-        machine = binding.Target.from_default_triple().create_target_machine(opt=3, jit=True)
         digest = hashlib.sha256(f"{platform.machine()} {llvmlite.__version__}".encode())
-        for path in [__file__, *map(inspect.getfile, modules)]:
+        for path in [__file__, *map(inspect.getfile, [entry, *modules])]:
             digest.update(Path(path).read_bytes())
         cached = _cache_folder() / f"{entry.__name__}-{digest.hexdigest()[:20]}.o"
         code = _load(cached)
         if code is None:
-            code = _compile(entry, modules, machine)
+            code = _compile_in_child(entry, modules)
             _store(cached, code)
-        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
+        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _host())
         self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
         self._call = _SIGNATURE(self._engine.get_function_address(_SYMBOL))
@@ -52,16 +68,25 @@ class NativeFunction:
         return lambda: int(self._call(table))
 
 
+def _host() -> Any:
+    """The baseline CPU of this architecture, so that machines can share a home folder."""
+    from llvmlite import binding
+
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    return binding.Target.from_default_triple().create_target_machine(opt=3, jit=True)
+
+
 def _cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mirtools"
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()) / "mirtools"
 
 
 def _load(path: Path) -> bytes | None:
     """The cached code, unless it is missing or damaged: running that would crash."""
     with suppress(OSError):
         stored = path.read_bytes()
-        if hashlib.sha256(stored[32:]).digest() == stored[:32]:
-            return stored[32:]
+        if hashlib.sha256(stored[_DIGEST_SIZE:]).digest() == stored[:_DIGEST_SIZE]:
+            return stored[_DIGEST_SIZE:]
     return None
 
 
@@ -73,26 +98,56 @@ def _store(path: Path, code: bytes) -> None:
         Path(partial.name).replace(path)
 
 
-def _compile(entry: Entry, modules: Sequence[ModuleType], machine: Any) -> bytes:
+def _compile_in_child(entry: Entry, modules: Sequence[ModuleType]) -> bytes:
+    names = [entry.__module__, entry.__name__, *(module.__name__ for module in modules)]
+    # Numba need not optimise each function: `_compile` optimises them together.
+    settings = {"NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "0", "NUMBA_BOUNDSCHECK": "0"}
+    environment = os.environ | settings | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    failure = "the search could not be compiled to machine code"
+    try:
+        done = subprocess.run(
+            [sys.executable, "-m", __name__, *names],
+            capture_output=True,
+            env=environment,
+            timeout=_TIME_LIMIT,
+            check=False,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise MirError(failure, note=f"it took over {_TIME_LIMIT} seconds") from error
+    if done.returncode:
+        raise MirError(failure, note=done.stderr.decode(errors="replace").strip()[-2000:])
+    return done.stdout
+
+
+def _compile(entry: Entry, modules: Sequence[ModuleType]) -> bytes:
     import numba
     from llvmlite import binding
     from numba.extending import register_jitable
 
-    options = {"_nrt": False, "error_model": "numpy"}
+    options: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
     for source in modules:
         for _, function in inspect.getmembers(source, inspect.isfunction):
             if function.__module__ == source.__name__ and function is not entry:
-                register_jitable(**options)(function)
+                register_jitable(**options, no_cfunc_wrapper=True)(function)
     arrays = numba.types.CPointer(numba.types.CPointer(numba.int64))
     compiled = numba.cfunc(numba.int64(arrays), **options)(entry)
 
     # With everything else internal, LLVM inlines freely and drops the paths into Numba's runtime.
-    module = binding.parse_assembly(compiled.inspect_llvm())
+    caller = _CALLER.format(symbol=_SYMBOL, inner=compiled.native_name.removeprefix("cfunc."))
+    module = binding.parse_assembly(compiled.inspect_llvm() + caller)
     for value in [*module.functions, *module.global_variables]:
-        if value.name == compiled.native_name:
-            value.name = _SYMBOL
-        elif not value.is_declaration:
+        if value.name != _SYMBOL and not value.is_declaration:
             value.linkage = "internal"
-    builder = binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(3))
+    host = _host()
+    builder = binding.create_pass_builder(host, binding.create_pipeline_tuning_options(3))
     builder.getModulePassManager().run(module, builder)
-    return bytes(machine.emit_object(module))
+    names = [value.name for value in [*module.functions, *module.global_variables]]
+    needed = [name for name in names if name.startswith(("numba_", "NRT_", ".const.pickle"))]
+    assert not needed, f"{entry.__name__} may raise or allocate: it needs {needed}"
+    return bytes(host.emit_object(module))
+
+
+if __name__ == "__main__":
+    home, name, *helpers = sys.argv[1:]
+    sources = [import_module(helper) for helper in helpers]
+    sys.stdout.buffer.write(_compile(getattr(import_module(home), name), sources))

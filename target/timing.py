@@ -11,6 +11,7 @@ from typing import Final, NamedTuple
 from mirtools.mir import MachineInstr
 from mirtools.target.description import Target
 from mirtools.target.opcodes import InstrDesc
+from mirtools.target.packed import never_coissued
 
 
 class MemoryTiming(NamedTuple):
@@ -79,11 +80,6 @@ _GFX1250_BY_NAME: Final = (
 _GFX1250_TRANS: Final = AluTiming(8, 2)
 _GFX1250_TRANS_F64: Final = AluTiming(38, 32)
 
-# What gfx950 never issues beside an MFMA, other than transcendentals (LLVM PR #151704).
-_NEVER_COISSUED: Final = re.compile(
-    r"V_DOT|V_PK_(?!MINIMUM3|MAXIMUM3)|V_CVT_PK_[FB][PF]8_F32|V_M?QSAD"
-)
-
 
 def alu_timing(target: Target, instr: MachineInstr) -> AluTiming | None:
     """The timing of a scalar, vector or matrix instruction; None if LLVM has none either."""
@@ -97,8 +93,7 @@ def alu_timing(target: Target, instr: MachineInstr) -> AluTiming | None:
     if target.cpu == "gfx950":
         if desc.is_mfma:
             return _mfma_timing(desc, sched.latency)
-        exclusive = "TRANS" in desc.flags or _NEVER_COISSUED.match(desc.name) is not None
-        return AluTiming(sched.latency, busy, exclusive)
+        return AluTiming(sched.latency, busy, never_coissued(desc))
     if "XDLWMMA" in desc.flags:
         busy, window = next(row[1:] for row in _WMMA_WINDOWS if re.search(row[0], desc.name))
         return AluTiming(busy, busy, window=window)

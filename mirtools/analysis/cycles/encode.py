@@ -15,6 +15,7 @@ from mirtools.target import InstrDesc, Target, timing
 
 _GROUP_SIZE: Final = 256
 _COPIES: Final = ("COPY", "WWM_COPY", "REG_SEQUENCE", "INSERT_SUBREG", "SUBREG_TO_REG")
+_UNPACKED: Final = ("V_PK_ADD_F32", "V_PK_MUL_F32", "V_PK_FMA_F32")
 _FREE: Final = ("BUNDLE", "PHI")
 _UNKNOWABLE: Final = ("INLINEASM", "INLINEASM_BR")
 _MOVES_LANES: Final = re.compile("PERMLANE|_dpp")
@@ -38,6 +39,7 @@ class Encoder:
     final: bool
     latency_scale: float = 1.0
     copy_waits: bool = False
+    unpacks: bool = False  # whether a later pass will unpack what falls in an MFMA's shadow
     numbering: Numbering = field(init=False)
     _templates: dict[tuple[object, ...], Template] = field(default_factory=dict)
 
@@ -139,6 +141,8 @@ class Encoder:
     def _describe_vector(self, desc: InstrDesc, alu: timing.AluTiming) -> Template:
         kind, unit = (m.TRANS, "trans") if "TRANS" in desc.flags else (m.VALU, "valu")
         flags = m.EXCLUSIVE if alu.exclusive else 0
+        if self.unpacks and desc.name in _UNPACKED:
+            flags = m.SPLITS
         if alu.window:
             kind, unit = m.MATRIX, "matrix"
             flags = m.SCALED if self._is_gfx1250 and "SCALE" in desc.name else 0
@@ -179,6 +183,7 @@ class Encoder:
             counter = m.COPIES
         elif self._predicts_clauses:
             role = m.CLAUSED
+        role |= m.RETURNS if returns else 0
         record = self._record(m.MEMORY, role, max(round(latency * self.latency_scale), 1))
         record[m.COUNTER], record[m.QUEUE], record[m.QUEUE_DEPTH] = counter, queue, depth
         return Template(record, unit)

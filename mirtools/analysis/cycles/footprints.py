@@ -8,8 +8,6 @@ from mirtools.target.registers import BANK_START
 
 Dwords = tuple[int, ...]
 
-_FIRST_VIRTUAL: Final = 1 << 12
-
 
 class Access(NamedTuple):
     index: int  # type: ignore[assignment]  # of the operand
@@ -27,12 +25,14 @@ class Footprint(NamedTuple):
 class Numbering:
     """Numbers a physical dword as the target does, and virtual ones above those."""
 
+    FIRST_VIRTUAL: Final = 1 << 12
+
     def __init__(self, function: MachineFunction, target: Target) -> None:
         self._function = function
         self._target = target
         self._located: dict[tuple[str, str], tuple[Dwords, bool]] = {}
         self._virtual_starts: dict[str, int] = {}
-        self._next = _FIRST_VIRTUAL
+        self._next = self.FIRST_VIRTUAL
 
     def footprint(self, instr: MachineInstr) -> Footprint:
         footprint = Footprint([], [])

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
+from mirtools.analysis.analyses import Analyses
 from mirtools.analysis.cycles import bounds, predict
 from mirtools.analysis.cycles import machine as m
 from mirtools.analysis.cycles.encode import Encoder
@@ -54,17 +55,22 @@ def model_function(
             and not function.original
         )
     encoder = Encoder(function, target, final, latency_scale, copy_waits)
-    loops = tuple(_model_loop(encoder, body) for body in loop_bodies(function, target))
+    loops = tuple(_model_loop(encoder, body) for body in loop_bodies(Analyses(function, target)))
     unknown = Counter(instr.opcode for instr in function.walk() if encoder.template(instr).is_guess)
     return FunctionTiming(function.name, loops, dict(unknown))
 
 
-def loop_bodies(function: MachineFunction, target: Target) -> list[LoopBody]:
-    return [
-        LoopBody([block], frozenset([block.number]), 1)
-        for block in function.blocks
-        if any(successor.number == block.number for successor in block.successors or ())
-    ]
+def loop_bodies(analyses: Analyses) -> list[LoopBody]:
+    """The loops in the layout order of their headers."""
+    blocks, loops = analyses.control_flow.blocks, analyses.loops
+    by_header = {loop.header: loop for loop in loops}
+    bodies = []
+    for loop in (by_header[number] for number in blocks if number in by_header):
+        start = loop.blocks.index(loop.header)
+        numbers = loop.blocks[start:] + loop.blocks[:start]
+        own = frozenset(number for number in numbers if loops.innermost(number) is loop)
+        bodies.append(LoopBody([blocks[number] for number in numbers], own, loop.depth))
+    return bodies
 
 
 def _model_loop(encoder: Encoder, body: LoopBody) -> LoopTiming:
@@ -124,7 +130,7 @@ def _steady_iteration(machine: m.Machine, final: bool) -> _Iteration:
     iterations = [_iterate(machine, final)]
     while len(iterations) < _MOST_ITERATIONS:
         iterations.append(_iterate(machine, final))
-        if iterations[-1].cycles == iterations[-2].cycles:
+        if iterations[-1] == iterations[-2]:
             return iterations[-1]
     return max(iterations[_MOST_ITERATIONS // 2 :], key=lambda iteration: iteration.cycles)
 

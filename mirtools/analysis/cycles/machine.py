@@ -36,7 +36,6 @@ DEPENDENCY, MATRIX_BUSY, ALU_BUSY, WINDOW, VA_SSRC, VA_VDST, DELAYED = range(1, 
 LDS_QUEUE_FULL, VMEM_QUEUE_FULL, LDS_WAIT, VMEM_WAIT, SMEM_WAIT, COPY_WAIT = range(8, 14)
 BARRIER, INSERTED = range(14, 16)
 CAUSE_BITS: Final = 4
-WAIT_CAUSES: Final = (LDS_WAIT, VMEM_WAIT, VMEM_WAIT, SMEM_WAIT, COPY_WAIT, COPY_WAIT, VA_VDST)
 
 # The fields of an op.
 KIND, FLAGS, LATENCY, BUSY, SLOTS = range(5)
@@ -59,6 +58,8 @@ EXPOSES_SWITCH: Final = 16  # a mode switch cannot fuse with it
 SIGNALS: Final = 32
 AWAITS_SIGNAL: Final = 64
 CLAUSED: Final = 128  # llc puts a run of these under an s_clause
+RETURNS: Final = 256  # a memory access with a result
+SPLITS: Final = 512  # a packed instruction that will be unpacked if it falls in a window
 
 # A link ties an op to an earlier one, which may belong to the previous iteration.
 PRODUCER, LINK_KIND, AMOUNT = range(3)
@@ -114,11 +115,19 @@ def push_in_order(state: Ints, ring: int, time: int) -> None:
     push(state, ring, max(time, completion(state, ring, 0)))
 
 
+def _wait_cause(counter: int) -> int:
+    if counter <= STORES:
+        return LDS_WAIT if counter == LDS else VMEM_WAIT
+    if counter == SCALAR_LOADS:
+        return SMEM_WAIT
+    return VA_VDST if counter == WRITEBACKS else COPY_WAIT
+
+
 def wait_for(state: Ints, counter: int, in_flight: int) -> None:
     done = completion(state, counter, in_flight)
     state[WAITED + counter] = max(state[WAITED + counter], state[COUNTS + counter] - in_flight)
     if counter != COPIES or state[COPIES_CHARGED]:
-        stall_until(state, bound(done, WAIT_CAUSES[counter]))
+        stall_until(state, bound(done, _wait_cause(counter)))
     elif done > max(state[NOW], state[EXPOSED_UNTIL]):
         state[COPY_EXPOSURE] += done - state[NOW]
         state[EXPOSED_UNTIL] = done

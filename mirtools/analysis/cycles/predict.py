@@ -48,10 +48,12 @@ from mirtools.analysis.cycles.machine import (
     SCALAR_LOADS,
     SEQUENCE,
     SOURCE_READ,
+    SPLITS,
     TRAVELLED,
     VA_SSRC,
     VALU_FREE,
     WAITED,
+    WINDOW_END,
     WRITEBACKS,
     WRITTEN_BACK,
     Ints,
@@ -104,6 +106,9 @@ def step(machine: Machine, op: int) -> None:
     if kind <= MATRIX:
         state[PENDING_KINDS] |= 1 << kind
     issue(machine, op)
+    if ops[op + FLAGS] & SPLITS and state[NOW] <= state[WINDOW_END]:
+        state[NOW] += 1
+        state[TRAVELLED] += 1
 
 
 def estimate(machine: Machine, op: int) -> int:

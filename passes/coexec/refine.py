@@ -1,0 +1,80 @@
+"""Run the search on each loop of a function, within the registers of its occupancy."""
+
+from typing import TYPE_CHECKING, Final
+
+from mirtools.analysis import Analyses
+from mirtools.analysis.cycles.loops import loop_bodies
+from mirtools.mir import MachineBasicBlock, MachineFunction
+from mirtools.passes.base import Context
+from mirtools.passes.coexec.body import Body, without_memory_bundles
+from mirtools.passes.coexec.kernels.layout import CYCLE
+from mirtools.passes.coexec.optimise import Optimiser, Outcome
+from mirtools.passes.stage import Stage
+
+if TYPE_CHECKING:
+    from mirtools.passes.coexec.scheduler import CoexecScheduler
+
+_GFX950_VGPRS: Final = 256
+_ALLOCATOR_SLACK: Final = 0.06  # of the budget: llc does not pack tuples perfectly
+_SPARE_SGPRS: Final = 8
+
+
+def refine_loops(options: "CoexecScheduler", function: MachineFunction, context: Context) -> None:
+    target = context.target
+    analyses = Analyses.of(function, target)
+    loops = loop_bodies(analyses)
+    if not loops:
+        context.missed(None, "it has no loop")
+        return
+    optimiser = _optimiser(options, analyses, context.stage)
+    for loop in loops:
+        blocks = [block for block in loop.blocks if block.number in loop.own]
+        body = Body(function, target, [without_memory_bundles(block, target) for block in blocks])
+        if reason := _reason_to_decline(body):
+            context.missed(None, f"the loop at bb.{blocks[0].number}: {reason}")
+            continue
+        if context.stage == Stage.POST_RA:
+            outcome = optimiser.allocated(body, options.rename)
+        else:
+            outcome = optimiser.virtual(body, [body.order], analyses.occupancy.vgpr_limit)
+        if _commit(blocks, outcome, context) and options.sink_async_copies:
+            context.assume("async-copies-may-sink")
+
+
+def _reason_to_decline(body: Body) -> str:
+    if any(instr.bundled for instr in body.instrs):
+        return "it holds a bundle that is more than a run of memory accesses"
+    pinned = [region.pinned for region in body.regions.values()]
+    if all(pinned):
+        return next(iter(pinned), "nothing in it may move")
+    return ""
+
+
+def _optimiser(options: "CoexecScheduler", analyses: Analyses, stage: Stage) -> Optimiser:
+    waves = min(analyses.waves, options.occupancy or analyses.waves)
+    vgprs = analyses.occupancy.vgpr_budget(waves)
+    if stage != Stage.POST_RA:
+        vgprs -= int(vgprs * _ALLOCATOR_SLACK)
+    elif analyses.target.cpu == "gfx950":
+        vgprs = min((vgprs - analyses.registers.agpr) // 4 * 4, _GFX950_VGPRS)
+    return Optimiser(
+        analyses.liveness.live_out,
+        vgprs,
+        analyses.occupancy.sgpr_budget(waves) - _SPARE_SGPRS,
+        options.effort,
+        options.sink_async_copies,
+        options.latency_scale,
+    )
+
+
+def _commit(blocks: list[MachineBasicBlock], outcome: Outcome, context: Context) -> bool:
+    subject = f"the loop at bb.{blocks[0].number}"
+    before, after = round(outcome.before / CYCLE), round(outcome.after / CYCLE)
+    if after >= before:
+        context.missed(None, f"{subject}: no order beats its predicted {before} cycles")
+        return False
+    for block, new in zip(blocks, outcome.body.blocks, strict=True):
+        block.instructions = new.instructions
+    renamed = f", renaming {outcome.renamed} values" if outcome.renamed else ""
+    context.applied(None, f"{subject}: predicted cycles go from {before} to {after}{renamed}")
+    return True

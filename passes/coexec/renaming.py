@@ -1,0 +1,145 @@
+"""Lift a loop's short-lived VGPR values out of their registers, and put them back for a new order."""
+
+from collections.abc import Iterator, Sequence
+
+from mirtools.analysis.cycles.footprints import Numbering
+from mirtools.analysis.lanes import LaneSet, is_debug
+from mirtools.mir import MachineFunction, Reg
+from mirtools.passes.coexec.assign import Frame, assign_registers
+from mirtools.passes.coexec.body import Body
+from mirtools.passes.coexec.problem import Demand, Order
+from mirtools.passes.coexec.values import LIVE_IN, Value
+from mirtools.passes.coexec.webs import VGPRS, Web, clobbers_sources, find_webs
+from mirtools.target import PhysReg, Target
+from mirtools.target.registers import subreg_name
+
+_CLASS_DWORDS = (*range(1, 13), 16, 32)
+
+
+class Renaming:
+    """`lifted` is the body with a virtual register for each web that fits below `budget`."""
+
+    def __init__(self, body: Body, live_out: dict[int, LaneSet], budget: int) -> None:
+        self.body = body
+        function, target = body.function, body.target
+        reserved = _reserved_registers(function, target)
+        self.clobbers = [clobbers_sources(instr, target.desc(instr)) for instr in body.instrs]
+        self._frames: list[Frame] = []
+        for span, traced in zip(
+            body.spans, body.trace(Numbering(function, target), live_out), strict=True
+        ):
+            instrs = body.instrs[span.start : span.stop]
+            usable = set(range(budget))
+            if not function.header.mapping("machineFunctionInfo").get("isEntryFunction"):
+                # A callee has saved only the registers that it already writes.
+                usable &= {value.dword for value in traced.values if value.writer != LIVE_IN}
+            is_plain = _is_plain(body, span)
+            webs = find_webs(instrs, traced, target, reserved) if is_plain else []
+            is_load = ["MayLoad" in target.desc(instr).flags for instr in instrs]
+            clobbers = self.clobbers[span.start : span.stop]
+            self._frames.append(Frame(traced, webs, sorted(usable - reserved), clobbers, is_load))
+        self.capacity = max(len(frame.usable) for frame in self._frames)
+        self.webs = sum(len(frame.webs) for frame in self._frames)
+        self.lifted = body.with_operands(self._virtual_operands())
+
+    def demands(self) -> list[Demand]:
+        """The values that compete for the usable registers."""
+        return [
+            Demand(span.start, list(_competing(frame)))
+            for span, frame in zip(self.body.spans, self._frames, strict=True)
+        ]
+
+    def assign(self, order: Order) -> dict[Web, int] | None:
+        """The first register of each web, if all fit when the instructions run in this order."""
+        registers: dict[Web, int] = {}
+        for span, frame in zip(self.body.spans, self._frames, strict=True):
+            local = [index - span.start for index in order[span.start : span.stop]]
+            assigned = assign_registers(frame, local)
+            if assigned is None:
+                return None
+            registers |= assigned
+        return registers
+
+    def realise(self, order: Order, registers: dict[Web, int]) -> Body:
+        """A new body with this order and these registers."""
+        edits: dict[int, dict[int, Reg]] = {}
+        for web, index, at, operand, register in self._operands():
+            moved = register._replace(first=register.first + registers[web] - web.first)
+            edits.setdefault(index, {})[at] = operand.renamed(moved.name)
+        renamed = self.body.with_operands(edits)
+        renamed.apply(order)
+        self._forget_variables(renamed)
+        return Body(self.body.function, self.body.target, renamed.blocks)
+
+    def _operands(self) -> Iterator[tuple[Web, int, int, Reg, PhysReg]]:
+        for span, frame in zip(self.body.spans, self._frames, strict=True):
+            for web in frame.webs:
+                for index, at in web.operands:
+                    operand = self.body.instrs[span.start + index].operands[at]
+                    assert isinstance(operand, Reg)
+                    register = self.body.target.register(operand.name)
+                    assert register
+                    yield web, span.start + index, at, operand, register
+
+    def _virtual_operands(self) -> dict[int, dict[int, Reg]]:
+        names: dict[Web, str] = {}
+        edits: dict[int, dict[int, Reg]] = {}
+        for web, index, at, operand, register in self._operands():
+            dwords = next(size for size in _CLASS_DWORDS if size >= web.width)
+            part = subreg_name(register.first - web.first, register.dwords)
+            edits.setdefault(index, {})[at] = Reg(
+                names.setdefault(web, f"%web{len(names)}"),
+                operand.flags,
+                "" if register.dwords == dwords else part,
+                f"vreg_{32 * dwords}" if dwords > 1 else "vgpr_32",
+            )
+        return edits
+
+    def _forget_variables(self, renamed: Body) -> None:
+        """A debugger is better told nothing about a variable than sent to the wrong register."""
+        target = self.body.target
+        for block, frame in zip(renamed.blocks, self._frames, strict=True):
+            vacated = {value.dword for web in frame.webs for value in web.values}
+            for instr in filter(is_debug, block):
+                for at, operand in enumerate(instr.operands):
+                    register = target.register(operand.name) if type(operand) is Reg else None
+                    if register and any(unit // 2 in vacated for unit in register.units):
+                        instr.set_operand(at, Reg("$noreg"))
+
+
+def _competing(frame: Frame) -> Iterator[Value]:
+    usable = set(frame.usable)
+    movable = {value for web in frame.webs for value in web.values}
+    return (value for value in frame.traced.values if value.dword in usable or value in movable)
+
+
+def _is_plain(body: Body, span: range) -> bool:
+    """Whether liveness tells the whole truth about this block's registers.
+
+    It does not where EXEC changes, which leaves old values in the lanes that a write skips, or
+    where an instruction may reach registers that it does not name.
+    """
+    exec_mask = body.lanes.of("$exec")
+    assert exec_mask
+    for instr in body.instrs[span.start : span.stop]:
+        desc = body.target.desc(instr)
+        if "Terminator" in desc.flags and "Call" not in desc.flags:
+            continue
+        if desc.flags & {"Call", "Unknown"} or desc.name.startswith(("INLINEASM", "S_SET_")):
+            return False
+        writes = body.lanes.effects(instr).writes
+        if any(lanes.key == exec_mask.key and lanes.mask & exec_mask.mask for lanes in writes):
+            return False
+    return True
+
+
+def _reserved_registers(function: MachineFunction, target: Target) -> set[int]:
+    """VGPRs that hold SGPR spills or whole-wave values, whose inactive lanes are live."""
+    info = function.header.mapping("machineFunctionInfo")
+    names: Sequence[object] = [
+        *info.get("wwmReservedRegs", ()),
+        *info.get("spillPhysVGPRs", ()),
+        info.get("vgprForAGPRCopy"),
+    ]
+    registers = filter(None, (target.register(str(name)) for name in names))
+    return {unit // 2 for register in registers for unit in register.units if unit // 2 < VGPRS}
