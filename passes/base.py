@@ -91,6 +91,8 @@ class Pass:
     name: ClassVar[str]
     stage: ClassVar[Stage | tuple[Stage, ...]]
     cpus: ClassVar[tuple[str, ...]] = CPUS
+    # At Stage.POST_RA, run after llc's last scheduler rather than before it.
+    needs_final_order: ClassVar[bool] = False
 
     @property
     def scheduling(self) -> Literal["", "replace", "refine"]:

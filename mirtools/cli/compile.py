@@ -1,38 +1,145 @@
+"""`mirtools compile`."""
+
 import argparse
+import json
+import os
+import sys
+from collections.abc import Generator
+from contextlib import ExitStack, closing
+from dataclasses import replace
 
 from mirtools.cli.arguments import comma_list
-from mirtools.cli.running import add_running_arguments, show_remarks
-from mirtools.driver.compile import compile_data
+from mirtools.cli.destinations import destinations, make_folder_for, names_folder
+from mirtools.cli.running import add_running_arguments, printer, say, show_remarks
+from mirtools.cli.summary import Progress, format_table
+from mirtools.cli.toolchain import add_llc, fetch_if_missing
+from mirtools.driver.batch import compile_each, worker_processes
 from mirtools.driver.files import write_output
-from mirtools.driver.options import EXTENSIONS, CompileOptions
-from mirtools.mir.text import read_bytes
+from mirtools.driver.options import EXTENSIONS, CompileOptions, FileType, filetype_of
+from mirtools.driver.result import CompileResult
+from mirtools.driver.toolchain import find_toolchain
+from mirtools.mir import MirError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file")
-    parser.add_argument("-o", dest="output", default="-")
-    parser.add_argument("--passes", type=comma_list)
-    parser.add_argument("--start-before")
-    parser.add_argument("--start-after")
-    parser.add_argument("--verify-machineinstrs", action="store_true")
+    add = parser.add_argument
+    add("files", nargs="*", default=["-"], metavar="FILE", help="IR or MIR (default: stdin)")
+    add("-o", dest="output", metavar="OUT", help="a file, or a folder (default: beside the input)")
+    add("--filetype", choices=tuple(EXTENSIONS), help="default: by the output's extension, or asm")
+    add(
+        "--passes",
+        type=comma_list,
+        action="extend",
+        help="just these, unguarded, or none (default: all that fit, kept only if no worse)",
+    )
+    for side in ("before", "after"):
+        add(f"--start-{side}", metavar="LLC_PASS", help=f"resume MIR that was dumped {side} it")
+    add("-j", "--jobs", type=_job_count, default=1, help="files at a time; 0 is one per core")
+    add("-q", "--quiet", action="store_true", help="print neither tables nor progress")
+    add_llc(parser)
+    add("--fetch-llvm", action="store_true", help="fetch LLVM 22 into the cache if none is found")
+    add("--verify-machineinstrs", action="store_true", help="run llc's machine verifier")
+    add("-O", dest="level", choices=("2", "3"), help="llc's level (default: 3)")
+    add("--mattr", metavar="FEATURES", help="as in llc")
+    add("--Xllc", metavar="=FLAG", action="append", default=[], help="a flag for every run of llc")
     add_running_arguments(parser)
 
 
-def run(a: argparse.Namespace) -> int:
-    filetype = next((k for k, e in EXTENSIONS.items() if a.output.endswith(e)), "asm")
-    options = CompileOptions(
-        cpu=a.mcpu,
-        filetype=filetype,
-        passes=[] if a.passes == ["none"] else a.passes,
-        pass_options=a.pass_options,
-        start_before=a.start_before,
-        start_after=a.start_after,
-        stop_before=a.stop_before,
-        stop_after=a.stop_after,
-        check=not a.no_check,
-        llc_flags=["-verify-machineinstrs"] * a.verify_machineinstrs,
+def run(arguments: argparse.Namespace) -> int:
+    options = _options(arguments)
+    outputs = destinations(arguments.files, arguments.output, EXTENSIONS[options.filetype])
+    if arguments.fetch_llvm:
+        fetch_if_missing(arguments.llc)
+    results: dict[int, CompileResult] = {}
+    with closing(_compile(arguments, options)) as finished:
+        for index, result in finished:
+            results[index] = result = _write(result, outputs[index], arguments)
+            if len(outputs) > 1 and not arguments.quiet:
+                outcome = "failed" if result.error else f"wrote {outputs[index]}"
+                say(f"[{len(results)}/{len(outputs)}] {result.path}: {outcome}")
+            _show(result, arguments, "-" in (outputs[index], arguments.json))
+    errors = [result.error for result in results.values() if result.error]
+    if arguments.json and (len(outputs) > 1 or not errors):
+        files = [results[index].to_json() for index in sorted(results)]
+        write_output(arguments.json, json.dumps({"version": 1, "files": files}, indent=2) + "\n")
+    if errors and len(outputs) > 1:
+        say(f"mirtools: {len(errors)} of {len(outputs)} files failed")
+    return max((error.exit_code for error in errors), default=0)
+
+
+def _compile(
+    arguments: argparse.Namespace, options: CompileOptions
+) -> Generator[tuple[int, CompileResult], None, None]:
+    workers = min(arguments.jobs or len(os.sched_getaffinity(0)), len(arguments.files))
+    if len(arguments.files) > 1:
+        find_toolchain(options.llc, options.timeout)  # one message, not one for each file
+    progress = Progress()
+    if workers == 1 and not (arguments.quiet or options.observer):
+        options = replace(options, progress=progress)
+    with ExitStack() as stack:
+        stack.callback(progress.clear)
+        executor = stack.enter_context(worker_processes(workers)) if workers > 1 else None
+        for item in compile_each(arguments.files, options, executor):
+            progress.clear()
+            yield item
+
+
+def _write(result: CompileResult, path: str, arguments: argparse.Namespace) -> CompileResult:
+    try:
+        if result.error is None:
+            if names_folder(arguments.output, arguments.files):
+                make_folder_for(path)
+            write_output(path, result.output)
+    except MirError as error:
+        return replace(result, output=b"", error=error)
+    return replace(result, output=b"")
+
+
+def _show(result: CompileResult, arguments: argparse.Namespace, stdout_is_taken: bool) -> None:
+    show_remarks(result.remarks, arguments.remarks)
+    if result.error:
+        say(str(result.error))
+    elif not arguments.quiet:
+        stream = sys.stderr if stdout_is_taken else sys.stdout
+        for function in result.functions:
+            print(format_table(function), file=stream, flush=True)
+
+
+def _options(arguments: argparse.Namespace) -> CompileOptions:
+    passes = arguments.passes
+    if passes is not None and (not passes or ("none" in passes and len(passes) > 1)):
+        raise MirError("-passes takes a list of passes, or 'none' alone")
+    flags = [f"-O{arguments.level}"] if arguments.level else []
+    flags += [f"-mattr={arguments.mattr}"] if arguments.mattr else []
+    flags += ["-verify-machineinstrs"] if arguments.verify_machineinstrs else []
+    return CompileOptions(
+        cpu=arguments.mcpu,
+        triple=arguments.mtriple,
+        language=arguments.language,
+        filetype=_filetype(arguments),
+        passes=[] if passes == ["none"] else passes,
+        pass_options=arguments.pass_options,
+        load_passes=arguments.load_pass,
+        start_before=arguments.start_before,
+        start_after=arguments.start_after,
+        stop_before=arguments.stop_before,
+        stop_after=arguments.stop_after,
+        check=not arguments.no_check,
+        llc=arguments.llc,
+        llc_flags=[*flags, *arguments.Xllc],
+        timeout=arguments.timeout,
+        observer=printer(arguments),
     )
-    result = compile_data(a.file, read_bytes(a.file), options)
-    show_remarks(result.remarks, a.remarks)
-    write_output(a.output, result.output)
-    return 0
+
+
+def _filetype(arguments: argparse.Namespace) -> FileType:
+    asked: FileType | None = arguments.filetype
+    if asked is None and not names_folder(arguments.output, arguments.files):
+        asked = filetype_of(arguments.output or "")
+    return asked or ("mir" if arguments.stop_before or arguments.stop_after else "asm")
+
+
+def _job_count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of jobs")
+    return int(text)

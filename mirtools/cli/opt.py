@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> int:
     registry = Registry(load_passes(arguments.load_pass))
     names = [name for name in arguments.run_pass if name != "none"]
     passes = registry.build(names, arguments.pass_options)
-    observer = printer(arguments, registry)
+    observer = printer(arguments)
     module = _read(arguments, passes)
 
     remarks: list[Remark] = []

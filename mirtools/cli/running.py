@@ -5,10 +5,11 @@ import sys
 from collections.abc import Iterable
 
 from mirtools.cli.arguments import add_cpu, comma_list, positive_number
+from mirtools.driver.plugins import load_passes
 from mirtools.driver.printing import Printer
 from mirtools.driver.process import DEFAULT_TIME_LIMIT
 from mirtools.passes import Remark
-from mirtools.passes.registry import Registry
+from mirtools.passes.registry import BUILT_IN, Registry
 
 
 def add_load_pass(parser: argparse.ArgumentParser) -> None:
@@ -57,11 +58,11 @@ def add_running_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(pass_options={})
 
 
-def printer(arguments: argparse.Namespace, registry: Registry) -> Printer | None:
+def printer(arguments: argparse.Namespace) -> Printer | None:
     before, after = tuple(arguments.print_before), tuple(arguments.print_after)
     for name in before + after:
-        if name != "all":
-            registry.lookup(name)
+        if name != "all" and name not in BUILT_IN:
+            Registry(load_passes(arguments.load_pass)).lookup(name)
     if not (before or after or arguments.print_changed):
         return None
     return Printer(say, before, after, arguments.print_changed)

@@ -1,6 +1,7 @@
 """Take one input through llc, stopping wherever a pass needs to see it."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from mirtools.driver.llc import Llc
 from mirtools.driver.losses import check_resumable, losses_on_resuming
 from mirtools.driver.process import CompileError
 from mirtools.driver.repairs import order_like_straight_run, repair
-from mirtools.driver.restore import restore_facts
+from mirtools.driver.restore import restore_facts, with_metadata_of
 from mirtools.driver.scopes import renumber_scopes
 from mirtools.driver.source import Source
 from mirtools.mir import MirError, Module, format_mir, parse_mir
@@ -52,6 +53,7 @@ class Build:
         self._module: Module | None = None
         self._flags: dict[str, None] = {}
         self._fences = Fences(job.llc)
+        self._donors: dict[str, Build] = {}
         self._checkpoints: list[_Checkpoint] = []
         if job.source.mir is not None:
             check_resumable(job.source.mir, self.cut, job.target)
@@ -61,6 +63,21 @@ class Build:
     def module(self) -> Module:
         assert self._module is not None, "advance first"
         return self._module
+
+    def fork(self) -> "Build":
+        """A copy that can go on without changing this one."""
+        other = copy(self)
+        other._module = self._module and self._module.clone()
+        other._flags, other._checkpoints = dict(self._flags), list(self._checkpoints)
+        other.warnings = dict(self.warnings)
+        return other
+
+    def take_function(self, name: str, donor: "Build") -> None:
+        """Use another build's version of a function. Both stand at one cut, with equal IR."""
+        functions = self.module.functions
+        functions[functions.index(self.module.function(name))] = donor.module.function(name).clone()
+        self._flags |= donor._flags
+        self._donors = {**self._donors, name: donor}
 
     def advance(self, cut: Cut) -> None:
         """Let llc run up to `cut`."""
@@ -91,7 +108,7 @@ class Build:
         """The module as MIR that plain llc reads."""
         module = self.module.clone()
         self._fences.spell_out(module)
-        if self._flags and self.cut <= stage_cut(Stage.POST_RA):
+        if self._flags and self.cut < cuts.ORDERED:
             message = f"to keep this order of instructions, resume with {' '.join(self._flags)}"
             self.warnings[Remark("warning", "llc", "", message)] = None
         repair(module)
@@ -120,7 +137,8 @@ class Build:
         if self._module is None:
             return self.job.llc(self.job.source.data, flags, self.job.source.path)
         crosses_legalizer = self.cut <= cuts.LEGALIZER < until
-        order_is_final = _KEEP_ALLOCATED_SCHEDULE in self._flags and self.cut >= cuts.FRAME_LOWERED
+        is_kept = _KEEP_ALLOCATED_SCHEDULE in self._flags
+        order_is_final = self.cut >= (cuts.FRAME_LOWERED if is_kept else cuts.ORDERED)
         if crosses_legalizer and not order_is_final and self._fences.needed_by(self._module):
             self.advance(cuts.LEGALIZER)
         self.warnings.update(dict.fromkeys(losses_on_resuming(self._module, self.cut)))
@@ -137,7 +155,14 @@ class Build:
         return self.job.llc(encode(format_mir(module)), [*resume, *flags])
 
     def _witness(self, cut: Cut) -> str:
-        """Assembly from the last input at or before `cut`, in one run."""
+        """Assembly from a run that was not cut after `cut`, with each donor's own metadata."""
+        assembly = self._uncut_after(cut)
+        for name, donor in self._donors.items():
+            if donor.cut > cut:
+                assembly = with_metadata_of(name, donor._witness(cut), assembly, self.module)
+        return assembly
+
+    def _uncut_after(self, cut: Cut) -> str:
         for checkpoint in reversed(self._checkpoints):
             if checkpoint.cut <= cut:
                 module = checkpoint.module.clone()

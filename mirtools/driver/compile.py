@@ -1,57 +1,104 @@
 """The work of `compile` for one input."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from mirtools.driver import cuts
-from mirtools.driver.build import Job
+from mirtools.driver.build import Build, Job
+from mirtools.driver.candidate import Candidate
 from mirtools.driver.cuts import Cut, user_cut
+from mirtools.driver.files import keep_files
+from mirtools.driver.guard import choose
 from mirtools.driver.llc import Llc
 from mirtools.driver.options import CompileOptions
-from mirtools.driver.pipeline import ENCODING_PASSES, require_reachable, run_pipeline
+from mirtools.driver.pipeline import require_reachable
 from mirtools.driver.plugins import load_passes
+from mirtools.driver.process import CompileError
+from mirtools.driver.result import CompileResult, FunctionResult
+from mirtools.driver.route import Route
 from mirtools.driver.runner import PassRunner
 from mirtools.driver.source import Source, parse_source
 from mirtools.driver.toolchain import find_toolchain
 from mirtools.mir import MirError, Position
 from mirtools.mir.text import encode
-from mirtools.passes import Remark
+from mirtools.passes import Pass, Remark
 from mirtools.passes.registry import Registry
 from mirtools.passes.stage import possible_stages
 from mirtools.target import Target
-from mirtools.target.description import LLVM_MAJOR
+from mirtools.target.description import LLVM_MAJOR, require_supported
 from mirtools.target.prepare import prepare
 from mirtools.target.select import DEFAULT_TRIPLE, llvm_major_of, select_target
 
 
-@dataclass(frozen=True)
-class CompileResult:
-    path: str
-    output: bytes
-    remarks: list[Remark]
+def resolve_passes(options: CompileOptions) -> list[Pass]:
+    """The passes that were asked for, or else the user's own. Checks what needs no input."""
+    if options.cpu is not None:
+        require_supported(options.cpu)
+    start = user_cut("start", options.start_before, options.start_after)
+    if _stop_cut(options) < (start or cuts.ISEL):
+        raise MirError("the compile would stop before it starts")
+    registry = Registry(load_passes(options.load_passes))
+    asked = registry.added if options.passes is None else options.passes
+    return registry.build(asked, options.pass_options)
 
 
 def compile_data(path: str, data: bytes, options: CompileOptions) -> CompileResult:
     """Compile the content of a file. `path` names it in messages."""
-    registry = Registry(load_passes(options.load_passes))
-    passes = registry.build(options.passes or [], options.pass_options)
-    stop = _stop_cut(options)
+    passes = resolve_passes(options)
     job = _job(parse_source(path, data, options.language, options.timeout), options)
-    runner = PassRunner(job.target, options.check, options.observer)
-    for rewrite in passes:
-        runner.require_cpu(rewrite)
-        require_reachable(rewrite, job.start, stop)
-    if options.passes != [] and job.target.cpu == "gfx1250":
-        missing = [name for name in ENCODING_PASSES if name not in [item.name for item in passes]]
-        passes += registry.build(missing, options.pass_options)
-    build = run_pipeline(job, passes, runner, stop)
-    if options.filetype == "mir":
-        build.advance(stop)
-        return CompileResult(path, encode(build.mir()), runner.remarks + list(build.warnings))
-    assembly = build.assembly()
-    output = encode(assembly) if options.filetype == "asm" else job.llc.assemble(assembly)
+    runner = PassRunner(job.target, options.check, options.observer, options.progress)
+    route = Route(job, _stop_cut(options), options.pass_options, runner)
+    functions: list[FunctionResult] = []
+    if options.passes is None:
+        candidate, reference, plans, remarks = choose(
+            route, [rewrite for rewrite in passes if job.target.cpu in rewrite.cpus]
+        )
+        before, after = reference.figures, candidate.figures
+        functions = [FunctionResult(name, plans[name], before[name], after[name]) for name in plans]
+        build, assembly = candidate.build, _lint_clean(candidate, path)
+    else:
+        build, assembly, remarks = _compile_as_asked(route, passes, options.filetype == "mir")
+    output = encode(build.mir() if options.filetype == "mir" else assembly)
+    if options.filetype in ("obj", "hsaco"):
+        output = job.llc.assemble(assembly)
     if options.filetype == "hsaco":
         output = job.llc.link(output)
-    return CompileResult(path, output, runner.remarks + list(build.warnings))
+    remarks += build.warnings
+    remarks += [Remark("warning", "llc", "", line) for line in job.llc.warnings]
+    return CompileResult(
+        path, output, remarks, functions, {**runner.seconds, "llc": job.llc.seconds}
+    )
+
+
+def _compile_as_asked(
+    route: Route, passes: Sequence[Pass], wants_mir: bool
+) -> tuple[Build, str, list[Remark]]:
+    """The build, its assembly unless MIR is wanted, and the remarks."""
+    for rewrite in passes:
+        route.runner.require_cpu(rewrite)
+        require_reachable(rewrite, route.job.start, route.stop)
+    build, remarks = route.rewrite(passes) if passes else (Build(route.job), [])
+    if wants_mir:
+        build.advance(route.stop)
+        return build, "", remarks
+    candidate = route.finish("the given passes", build, remarks)
+    if passes:
+        return build, _lint_clean(candidate, route.job.source.path), remarks
+    for error in candidate.errors:
+        message = f"WRONG CODE from llc, which -passes=none keeps ({error.rule}): {error.message}"
+        remarks.append(Remark("warning", "lint", error.function, message))
+    return build, candidate.assembly, remarks
+
+
+def _lint_clean(candidate: Candidate, path: str) -> str:
+    """The candidate's assembly, unless it has an error."""
+    if not candidate.errors:
+        return candidate.assembly
+    first, kept = candidate.errors[0], keep_files({"rejected.s": candidate.assembly})
+    raise CompileError(
+        f"the code for @{first.function} would break the rule {first.rule}: {first.message}",
+        Position(path),
+        f"nothing was written; see every finding with: mirtools lint {kept / 'rejected.s'}",
+    )
 
 
 def _stop_cut(options: CompileOptions) -> Cut:
@@ -79,8 +126,6 @@ def _job(source: Source, options: CompileOptions) -> Job:
             raise MirError(
                 "MIR does not say where it was dumped", where, _start_hint(source, target)
             )
-    if start and _stop_cut(options) < start:
-        raise MirError("the compile would stop before it starts")
     triple = options.triple or source.ir.triple or DEFAULT_TRIPLE
     toolchain = find_toolchain(options.llc, options.timeout)
     llc = Llc(toolchain, target.cpu, triple, tuple(options.llc_flags), options.timeout)

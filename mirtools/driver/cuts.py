@@ -107,6 +107,7 @@ def stage_cut(stage: Stage) -> Cut:
 ISEL = before("amdgpu-isel")
 ALLOCATED = after("virtregrewriter,2")
 FRAME_LOWERED = after("prologepilog")
+ORDERED = after("postmisched")
 LEGALIZER = before("si-memory-legalizer")
 ENCODED = after("amdgpu-insert-delay-alu")
 END = Cut(len(PASSES) + 1, "")

@@ -38,7 +38,8 @@ class Llc:
         if key not in self._outputs:
             # With IPRA a callee stops saving registers, but only an uncut run tells its callers.
             command = [self.toolchain.llc, f"-mtriple={self.triple}", f"-mcpu={self.cpu}"]
-            command += ["-O3", *self.flags, "-enable-ipra=0", *flags, "-o", "-"]
+            level = [] if any(flag.startswith("-O") for flag in self.flags) else ["-O3"]
+            command += [*level, *self.flags, "-enable-ipra=0", *flags, "-o", "-"]
             name = "input.mir" if "-x=mir" in flags else "input.ll"
             self._outputs[key] = decode(self._run(command, data, name, path))
             self.runs += 1

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from mirtools.driver.process import DEFAULT_TIME_LIMIT
@@ -12,6 +13,13 @@ from mirtools.passes.options import OptionValue
 
 FileType = Literal["asm", "obj", "hsaco", "mir"]
 EXTENSIONS: dict[FileType, str] = {"asm": ".s", "obj": ".o", "hsaco": ".hsaco", "mir": ".mir"}
+
+
+def filetype_of(path: StrPath) -> FileType | None:
+    """The kind of output that a file's name asks for."""
+    suffix = Path(path).suffix
+    aliases: dict[str, FileType] = {".co": "hsaco", ".so": "hsaco", ".S": "asm"}
+    return ({extension: kind for kind, extension in EXTENSIONS.items()} | aliases).get(suffix)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,28 +4,27 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from mirtools.driver import cuts
-from mirtools.driver.build import Build, Job
+from mirtools.driver.build import Build
 from mirtools.driver.cuts import Cut, stage_cut
 from mirtools.driver.runner import PassRunner
+from mirtools.driver.safety import ENCODING_PASSES, avoid_failing_unpacking
 from mirtools.mir import MirError
 from mirtools.passes import Pass, Stage
-
-# On gfx1250 these replace llc's passes of the same names, and always run last.
-ENCODING_PASSES = ("amdgpu-lower-vgpr-encoding", "amdgpu-insert-delay-alu")
 
 
 class Step(NamedTuple):
     stage: Stage
     rewrite: Pass
+    cut: Cut
 
 
 def steps_of(rewrite: Pass, start: Cut | None, stop: Cut) -> list[Step]:
-    """Where a pass runs between two cuts: at its last stage, or at each if it refines a schedule."""
+    """Where a pass runs between two cuts: at its last stage, or each if it refines a schedule."""
     reachable = [stage for stage in rewrite.stages() if _lies_between(stage, start, stop)]
     if rewrite.name in ENCODING_PASSES and stop < cuts.after(rewrite.name):
         return []
     chosen = {"refine": reachable, "replace": reachable[:1], "": reachable[-1:]}[rewrite.scheduling]
-    return [Step(stage, rewrite) for stage in chosen]
+    return [Step(stage, rewrite, min(_preferred_cut(rewrite, stage), stop)) for stage in chosen]
 
 
 def require_reachable(rewrite: Pass, start: Cut | None, stop: Cut) -> None:
@@ -37,33 +36,57 @@ def require_reachable(rewrite: Pass, start: Cut | None, stop: Cut) -> None:
         )
 
 
-def run_pipeline(job: Job, passes: Sequence[Pass], runner: PassRunner, stop: Cut) -> Build:
-    """Apply the passes that lie before `stop`, and return the build as it then stands."""
-    steps = [step for rewrite in passes for step in steps_of(rewrite, job.start, stop)]
-    steps.sort(key=_order)
-    build = Build(job)
+def schedule(passes: Sequence[Pass], start: Cut | None, stop: Cut) -> list[Step]:
+    """The steps of the passes that lie between two cuts, in the order in which they run."""
+    steps = [step for rewrite in passes for step in steps_of(rewrite, start, stop)]
+    return sorted(steps, key=_order)
+
+
+def run_steps(build: Build, steps: Sequence[Step], runner: PassRunner) -> None:
+    """Let llc run up to each step, and apply it."""
     scheduled = False
-    for stage, rewrite in steps:
+    for stage, rewrite, cut in steps:
         refines = rewrite.scheduling == "refine" and stage == Stage.PRE_SCHED
         if refines and not scheduled:
             build.advance_past_scheduler()
         elif not (scheduled and stage == Stage.PRE_RA):
-            build.advance(stage_cut(stage))
-        if rewrite.name == ENCODING_PASSES[0]:
-            _pad_hazards(build, runner)
+            build.advance(cut)
+        if rewrite.name in ENCODING_PASSES:
+            _replace_llc_pass(build, rewrite, runner)
+            continue
         changed = [runner.run(rewrite, item, stage, refines) for item in build.module.functions]
         if rewrite.scheduling == "replace" or (rewrite.scheduling and any(changed)):
             build.keep_order()
         scheduled = scheduled or (bool(rewrite.scheduling) and stage == Stage.PRE_SCHED)
-        if rewrite.name in ENCODING_PASSES:
-            build.skip_to(cuts.after(rewrite.name))
-    return build
+    if steps:
+        avoid_failing_unpacking(build)
+
+
+def _replace_llc_pass(build: Build, rewrite: Pass, runner: PassRunner) -> None:
+    """Skip llc's pass of the same name, unless ours is dropped for any function."""
+    functions = build.module.functions
+    snapshots = [function.clone() for function in functions]
+    dropped = runner.dropped
+    for function in functions:
+        runner.run(rewrite, function, Stage.PRE_EMIT)
+    if runner.dropped == dropped:
+        build.skip_to(cuts.after(rewrite.name))
+        return
+    for function, snapshot in zip(functions, snapshots, strict=True):
+        function.restore(snapshot)
+    build.advance(cuts.after(rewrite.name))
+
+
+def _preferred_cut(rewrite: Pass, stage: Stage) -> Cut:
+    return (
+        cuts.ORDERED if rewrite.needs_final_order and stage == Stage.POST_RA else stage_cut(stage)
+    )
 
 
 def _lies_between(stage: Stage, start: Cut | None, stop: Cut) -> bool:
     cut = stage_cut(stage)
-    # Our encoding passes replace what llc's have done, so they can also run just after them.
-    latest = cuts.ENCODED if stage == Stage.PRE_EMIT else cut
+    # These stages last through llc's passes that do the same work as ours.
+    latest = {Stage.POST_RA: cuts.ORDERED, Stage.PRE_EMIT: cuts.ENCODED}.get(stage, cut)
     return (start is None or start <= latest) and cut <= stop
 
 
@@ -73,7 +96,3 @@ def _order(step: Step) -> tuple[Stage, int]:
     if name in ENCODING_PASSES:
         return step.stage, 1 + ENCODING_PASSES.index(name)
     return step.stage, int(step.stage == Stage.PRE_SCHED and bool(step.rewrite.scheduling))
-
-
-def _pad_hazards(build: Build, runner: PassRunner) -> None:
-    pass

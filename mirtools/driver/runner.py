@@ -11,7 +11,6 @@ from mirtools.driver.plugins import place_of
 from mirtools.driver.process import CompileError
 from mirtools.mir import MachineFunction, MirError, Module, format_mir
 from mirtools.passes import Context, Pass, Remark, Stage
-from mirtools.passes.registry import BUILT_IN
 from mirtools.passes.stage import possible_stages
 from mirtools.target import Target
 from mirtools.target.validate import validate
@@ -27,6 +26,8 @@ class PassRunner:
     target: Target
     check: bool = True
     observer: Observer | None = None
+    progress: Callable[[str], None] | None = None
+    dropped: int = 0
     remarks: list[Remark] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
 
@@ -48,12 +49,14 @@ class PassRunner:
         self, rewrite: Pass, function: MachineFunction, stage: Stage, scheduled: bool = False
     ) -> bool:
         """Run one pass on one function. True if it made a change that stands."""
+        if self.progress:
+            self.progress(f"{rewrite.name} on @{function.name}")
         before = function.clone()
         context = Context(rewrite.name, function, self.target, stage, scheduled=scheduled)
         started = time.perf_counter()
         try:
             rewrite.run(function, context)
-            if rewrite.name not in BUILT_IN:
+            if not type(rewrite).__module__.startswith("mirtools."):
                 validate(function, self.target)
         except Exception as error:
             function.restore(before)
@@ -64,6 +67,7 @@ class PassRunner:
             function.restore(before.clone())
             context.remarks[:] = [remark for remark in context.remarks if remark.kind != "applied"]
             context.remarks.append(Remark("warning", rewrite.name, function.name, objection))
+            self.dropped += 1
             rewritten = False
         self.remarks += context.remarks
         if self.observer:

@@ -1,0 +1,150 @@
+"""The default pipeline: every pass that fits, kept only where the final code is no worse."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from mirtools.driver.candidate import Candidate
+from mirtools.driver.pipeline import schedule
+from mirtools.driver.process import CompileError
+from mirtools.driver.route import Route
+from mirtools.passes import Pass, Remark, Stage
+from mirtools.passes.base import RemarkKind
+from mirtools.passes.options import configure
+from mirtools.passes.registry import Registry
+
+ALL_PASSES, LATE_PASSES, SAFE_LOWERING = "all passes", "late passes", "safe lowering"
+
+# With a larger gain no later plan is tried: each costs several runs of llc, and seldom wins.
+_CLEAR_GAIN = 0.9
+_ADDRESSABLE_VGPRS = 256
+
+
+class Choice(NamedTuple):
+    """The code to write, llc's own, the plan that each function came from, and all remarks."""
+
+    candidate: Candidate
+    reference: Candidate
+    plans: dict[str, str]
+    remarks: list[Remark]
+
+
+class _Plan(NamedTuple):
+    title: str
+    passes: Sequence[Pass]
+    earliest: Stage
+
+
+def choose(route: Route, added: Sequence[Pass]) -> Choice:
+    """Try the plans, boldest first. `added` are the user's own passes."""
+    return _Guard(route, added).choose()
+
+
+class _Guard:
+    def __init__(self, route: Route, added: Sequence[Pass]) -> None:
+        self.route = route
+        self.reference = route.untouched()
+        self.passes = [*self._fitting_passes(), *added]
+        self.min_waves = max((getattr(item, "occupancy", 0) for item in self.passes), default=0)
+        self.verdicts: list[Remark] = []
+        self.tried: list[Candidate] = []
+
+    def choose(self) -> Choice:
+        best: dict[str, Candidate] = {}
+        for plan in self._plans():
+            if all(self._is_clear_gain(name, best.get(name)) for name in self.reference.figures):
+                break
+            if candidate := self._attempt(plan):
+                for name in self.reference.figures:
+                    if self._is_better(name, candidate, best.get(name)):
+                        best[name] = candidate
+        chosen = {name: best.get(name) or self._fallback() for name in self.reference.figures}
+        result = self._combine(chosen)
+        if result is None:
+            result = self._fallback()
+            chosen = dict.fromkeys(chosen, result)
+        for name, candidate in chosen.items():
+            self._say("applied", name, f"kept the code from {candidate.title}")
+        warnings = [r for item in self.tried for r in item.remarks if r.kind == "warning"]
+        warnings = [remark for remark in warnings if remark not in result.remarks]
+        plans = {name: candidate.title for name, candidate in chosen.items()}
+        return Choice(result, self.reference, plans, [*result.remarks, *warnings, *self.verdicts])
+
+    def _fitting_passes(self) -> Iterator[Pass]:
+        """The built-in passes that can find work in what llc made."""
+        code, figures = self.reference.code, self.reference.figures.values()
+        opcodes = {instr.opcode for function in code.module.functions for instr in function.walk()}
+        has_loops = any(item.loop_cycles for item in figures)
+        has_high_vgprs = any(item.vgprs > _ADDRESSABLE_VGPRS for item in figures)
+        has_work = {
+            "si-materialize-wmma-scale": any("WMMA_SCALE" in opcode for opcode in opcodes),
+            # The scheduler may spread a loop over more registers than llc used.
+            "amdgpu-vgpr-recolor": has_high_vgprs or has_loops,
+            "coexec-scheduler": has_loops,
+            "amdgpu-unpack-mfma-shadow": any("MFMA" in opcode for opcode in opcodes),
+        }
+        for name in filter(has_work.get, has_work):
+            pass_type = Registry().lookup(name)
+            if code.target.cpu in pass_type.cpus:
+                yield configure(pass_type, self.route.pass_options)
+
+    def _plans(self) -> Iterator[_Plan]:
+        """llc allocates differently after any early cut, so the second plan makes none."""
+        steps = schedule(self.passes, self.route.job.start, self.route.stop)
+        if any(step.stage < Stage.POST_RA for step in steps):
+            yield _Plan(ALL_PASSES, self.passes, Stage.SSA)
+        if any(step.stage >= Stage.POST_RA for step in steps):
+            yield _Plan(LATE_PASSES, self.passes, Stage.POST_RA)
+        if steps:
+            yield _Plan(SAFE_LOWERING, [], Stage.SSA)
+
+    def _attempt(self, plan: _Plan) -> Candidate | None:
+        try:
+            rewritten = self.route.rewrite(plan.passes, plan.earliest)
+            self.tried.append(self.route.finish(plan.title, *rewritten))
+        except CompileError as error:
+            if not plan.passes:
+                raise
+            reason = str(error).removeprefix("mirtools: error: ")
+            self._say("warning", "", f"gave up the code from {plan.title}: {reason}")
+            return None
+        return self.tried[-1]
+
+    def _fallback(self) -> Candidate:
+        """llc's choices with our safe lowering."""
+        if not self.tried or self.tried[-1].title != SAFE_LOWERING:
+            self._attempt(_Plan(SAFE_LOWERING, [], Stage.SSA))
+        return self.tried[-1]
+
+    def _is_clear_gain(self, name: str, candidate: Candidate | None) -> bool:
+        cycles = self.reference.figures[name].loop_cycles
+        return candidate is not None and candidate.figures[name].loop_cycles <= _CLEAR_GAIN * cycles
+
+    def _is_better(self, name: str, candidate: Candidate, rival: Candidate | None) -> bool:
+        if objection := self._objection(name, candidate):
+            if candidate.title != SAFE_LOWERING:
+                self._say("missed", name, f"declined the code from {candidate.title}: {objection}")
+            return False
+        return (
+            rival is None or candidate.figures[name].loop_cycles < rival.figures[name].loop_cycles
+        )
+
+    def _objection(self, name: str, candidate: Candidate) -> str:
+        before, after = self.reference.figures[name], candidate.figures[name]
+        if regression := after.regression_from(before, self.min_waves):
+            return regression
+        errors = (error for error in candidate.errors if error.function == name)
+        return next((f"it breaks the rule {item.rule}: {item.message}" for item in errors), "")
+
+    def _combine(self, chosen: dict[str, Candidate]) -> Candidate | None:
+        """One module of the chosen functions. A merge is judged again, as llc has run again."""
+        if len(set(chosen.values())) <= 1:
+            return next(iter(chosen.values()), None)
+        merged = self.route.merge(chosen)
+        improved = [name for name, item in chosen.items() if item.title != SAFE_LOWERING]
+        if merged and not merged.errors and not any(self._objection(n, merged) for n in improved):
+            return merged
+        self._say("missed", "", "the functions chosen from several plans cannot be put together")
+        return None
+
+    def _say(self, kind: RemarkKind, function: str, message: str) -> None:
+        self.verdicts.append(Remark(kind, "guard", function, message))

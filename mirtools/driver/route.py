@@ -1,0 +1,67 @@
+"""Make candidates: take an input through a list of passes, to the stop and on to assembly."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from mirtools.driver import cuts
+from mirtools.driver.build import Build, Job
+from mirtools.driver.candidate import Candidate
+from mirtools.driver.cuts import Cut
+from mirtools.driver.pipeline import run_steps, schedule
+from mirtools.driver.runner import PassRunner
+from mirtools.driver.safety import with_safe_lowering
+from mirtools.passes import Pass, Remark, Stage
+from mirtools.passes.options import OptionValue
+
+
+@dataclass(frozen=True)
+class Route:
+    """What all the candidates of one compile have in common."""
+
+    job: Job
+    stop: Cut
+    pass_options: Mapping[str, OptionValue]
+    runner: PassRunner
+
+    def untouched(self) -> Candidate:
+        """What llc makes of the input by itself."""
+        build = Build(self.job)
+        return Candidate("llc", build, build.assembly(), [], self.runner)
+
+    def rewrite(
+        self, passes: Sequence[Pass], earliest: Stage = Stage.SSA
+    ) -> tuple[Build, list[Remark]]:
+        """Apply the passes and the safe lowering, from a stage up to the stop."""
+        passes = with_safe_lowering(passes, self.job.target.cpu, self.pass_options)
+        steps = schedule(passes, self.job.start, self.stop)
+        build, runner = Build(self.job), replace(self.runner, remarks=[])
+        run_steps(build, [step for step in steps if step.stage >= earliest], runner)
+        if self.stop != cuts.END:
+            build.advance(self.stop)
+        return build, runner.remarks
+
+    def finish(self, title: str, build: Build, remarks: list[Remark]) -> Candidate:
+        """The candidate, with the assembly that a compile from the stop would give."""
+        tail = build
+        if self.stop < cuts.ENCODED:
+            tail = build.fork()
+            lowering = with_safe_lowering([], self.job.target.cpu, self.pass_options)
+            unseen = replace(self.runner, remarks=[], observer=None)
+            run_steps(tail, schedule(lowering, self.stop, cuts.END), unseen)
+        return Candidate(title, build, tail.assembly(), remarks, self.runner)
+
+    def merge(self, chosen: Mapping[str, Candidate]) -> Candidate | None:
+        """One module with each function from its own candidate, if their IR agrees."""
+        builds = {candidate: candidate.build.fork() for candidate in chosen.values()}
+        for build in builds.values():
+            build.advance(min(self.stop, cuts.ENCODED))
+        merged, *others = builds.values()
+        # Instructions refer to the IR's metadata by number.
+        if any(other.module.ir.text != merged.module.ir.text for other in others):
+            return None
+        remarks = []
+        for name, candidate in chosen.items():
+            remarks += [remark for remark in candidate.remarks if remark.function == name]
+            if builds[candidate] is not merged:
+                merged.take_function(name, builds[candidate])
+        return self.finish("a choice per function", merged, remarks)
