@@ -29,7 +29,18 @@ def validate(function: MachineFunction, target: Target) -> None:
                 raise MirError(f"the live-in {live_in.name} is not a register", where)
 
 
+def unknown_instructions(function: MachineFunction, target: Target) -> list[MachineInstr]:
+    """The first instruction of each opcode that the target cannot describe."""
+    first: dict[str, MachineInstr] = {}
+    for instr in function.walk():
+        if target.desc(instr).is_unknown:
+            first.setdefault(instr.opcode, instr)
+    return list(first.values())
+
+
 def _check_cpu(function: MachineFunction, instr: MachineInstr, target: Target) -> None:
+    if not target.opcode(instr.opcode).is_unknown:
+        return  # a later LLVM's layout of a known opcode
     for cpu in CPUS:
         if cpu != target.cpu and not get_target(cpu).desc(instr).is_unknown:
             message = f"{instr.opcode} is not a {target.cpu} instruction"
