@@ -45,11 +45,17 @@ class Occupancy:
 
     @classmethod
     def of(
-        cls, function: MachineFunction, target: Target, lds_bytes: int | None = None
+        cls,
+        function: MachineFunction,
+        target: Target,
+        lds_bytes: int | None = None,
+        workgroup_size: int | None = None,
     ) -> "Occupancy":
-        """LDS is the function's static size unless given: what a launch adds is not in the code."""
+        """The sizes are the function's own unless given. LDS that a launch adds is not in them."""
         hardware = _HARDWARE[target.cpu]
         attributes = function.attributes
+        if workgroup_size:
+            attributes["amdgpu-flat-work-group-size"] = f"1,{workgroup_size}"
         if lds_bytes is None:
             stated = function.header.mapping("machineFunctionInfo").get("ldsSize")
             lds_bytes = (_numbers(stated) or _numbers(attributes.get("amdgpu-lds-size")) or [0])[0]
