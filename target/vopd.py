@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from mirtools.mir import Operand, Reg
+from mirtools.mir import Imm, Operand, Reg
+from mirtools.target.constant_bus import CONSTANT_BUS_LIMIT, INLINE_F32, INLINE_INTEGERS
 from mirtools.target.opcodes import InstrDesc
 from mirtools.target.registers import PhysReg, numbered_register
 
@@ -26,6 +27,25 @@ def register_conflict(desc: InstrDesc, operands: Sequence[Operand]) -> str:
         if x and y and x != y and _banks_of(x, banks) & _banks_of(y, banks):
             need = "one even and one odd" if banks == 2 else "in different banks (number mod 4)"
             return f"the src{place} operands v{x.first} and v{y.first} must be {need}"
+    return ""
+
+
+def scalar_conflict(desc: InstrDesc, operands: Sequence[Operand]) -> str:
+    """Why the literals and SGPRs of the two halves cannot be encoded together; '' if they can."""
+    literals, scalars = set(), set()
+    for declared, operand in zip(desc.operands, operands, strict=False):
+        if type(operand) is Reg:
+            if operand.name.startswith(("$sgpr", "$ttmp")) and "null" not in operand.name:
+                scalars.add(operand.name)
+        elif type(operand) is Imm and declared.takes_literal and "VOPD3" not in desc.flags:
+            value = operand.value & 0xFFFFFFFF
+            is_inline = operand.value in INLINE_INTEGERS or value in INLINE_F32
+            if not (is_inline and declared.reg_class):
+                literals.add(value)
+    if len(literals) > 1:
+        return "the halves must share one literal"
+    if len(literals) + len(scalars) > CONSTANT_BUS_LIMIT["gfx1250"]:
+        return "the halves may read only two SGPRs and literals between them"
     return ""
 
 

@@ -1,0 +1,135 @@
+"""Replay gfx1250's VGPR groups along every path, and compare them with the registers meant."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from mirtools.check.lint.findings import Fault
+from mirtools.mir import MachineInstr, Reg
+from mirtools.target.assembly.groups import (
+    GROUP_SIZE,
+    SLOTS,
+    SWITCH,
+    group_of,
+    mode_written,
+    slot_registers,
+    writes_mode,
+)
+from mirtools.target.issued import VECTOR_REGISTERS, Issued, IssuedCode
+from mirtools.target.opcodes import InstrDesc
+from mirtools.target.registers import BANK_START, numbered_register
+
+# The modes that can be in force, each with an instruction that set it. None is an unknown mode.
+_Modes = dict[int | None, MachineInstr | None]
+
+_HIGH_VGPRS = (1 << 2 * BANK_START["agpr"]) - (1 << 2 * GROUP_SIZE)
+
+
+def check_groups(code: IssuedCode) -> Iterator[Fault]:
+    setters = [[item for item in block if _sets_mode(item)] for block in code.blocks]
+    if not any(item.desc.name == SWITCH for block in setters for item in block):
+        high = next((item for item in code if (item.reads | item.writes) & _HIGH_VGPRS), None)
+        if high and all(not mode_written(*item[:2]) for block in setters for item in block):
+            message = (
+                "uses a VGPR above 255 in a function with no s_set_vgpr_msb; "
+                "has amdgpu-lower-vgpr-encoding run?"
+            )
+            yield Fault("error", "vgpr-group", high.instr, message)
+            return
+    for place, modes in sorted(_entry_modes(code, setters).items()):
+        yield from _check_block(code, place, modes)
+    yield from _dropped_switches(code, setters)
+
+
+def _sets_mode(item: Issued) -> bool:
+    name = item.desc.name
+    return name[0] == "S" and (name == SWITCH or writes_mode(item.instr, item.desc))
+
+
+def _entry_modes(code: IssuedCode, setters: list[list[Issued]]) -> dict[int, _Modes]:
+    """The modes in which each reachable block is entered."""
+    entries: dict[int, _Modes] = {0: {0: None}} if code.blocks else {}
+    pending = list(entries)
+    while pending:
+        place = pending.pop()
+        modes = entries[place]
+        for last in setters[place][-1:]:
+            modes = {mode_written(last.instr, last.desc): last.instr}
+        for successor in code.successors[place]:
+            known = entries.get(successor, {})
+            if not modes.keys() <= known.keys():
+                entries[successor] = modes | known
+                pending.append(successor)
+    return entries
+
+
+def _check_block(code: IssuedCode, place: int, modes: _Modes) -> Iterator[Fault]:
+    is_zero = list(modes) == [0]
+    for item in code.blocks[place]:
+        instr, desc, reads, writes = item
+        touched = reads | writes
+        if touched & (_HIGH_VGPRS if is_zero else VECTOR_REGISTERS):
+            if fault := _wrong_register(item, modes):
+                yield fault
+        elif _sets_mode(item):
+            mode = mode_written(instr, desc)
+            if desc.name != SWITCH and mode and mode not in modes and _misses_groups(item):
+                message = "changes the VGPR groups with bits outside its field, a hardware fault"
+                yield Fault("warning", "groups-set-by-setreg", instr, message)
+            modes, is_zero = {mode: instr}, mode == 0
+        elif not is_zero and _leaves_function(desc, code.successors[place]):
+            cause = next(setter for mode, setter in modes.items() if mode != 0)
+            message = "calls and returns need all VGPR groups to be 0"
+            yield Fault("error", "vgpr-group", instr, message, cause)
+
+
+def _misses_groups(setreg: Issued) -> bool:
+    """Whether the field that is named is anything but one from bit 0 that holds the groups."""
+    selector = setreg.desc.imm(setreg.instr, "simm16") or 0
+    return bool(selector >> 6 & 31) or selector >> 11 & 31 < 19
+
+
+def _leaves_function(desc: InstrDesc, successors: list[int]) -> bool:
+    returns = "Return" in desc.flags or ("IndirectBranch" in desc.flags and not successors)
+    return "Call" in desc.flags or (returns and not desc.name.startswith("S_ENDPGM"))
+
+
+def _wrong_register(item: Issued, modes: _Modes) -> Fault | None:
+    instr, desc = item.instr, item.desc
+    for slot, place, register in slot_registers(instr, desc):
+        meant = register.first
+        for mode, setter in modes.items():
+            if mode is not None and group_of(mode, slot) == meant // GROUP_SIZE:
+                continue
+            if mode is None:
+                problem = "its group is unknown after MODE was written from a register"
+            else:
+                actual = group_of(mode, slot) * GROUP_SIZE + meant % GROUP_SIZE
+                problem = f"the group of {SLOTS[slot]} is {group_of(mode, slot)}"
+                problem += f"{' on one path' * (len(modes) > 1)}, which gives v{actual}"
+            verb = "write" if place < desc.num_defs else "read"
+            message = f"means to {verb} v{meant}, but {problem}"
+            return Fault("error", "vgpr-group", instr, message, setter)
+    for place in _places_without_slot(desc):
+        operand = instr.operands[place]
+        scale = numbered_register(operand.name) if type(operand) is Reg else None
+        if scale and scale.bank == "vgpr" and scale.first >= GROUP_SIZE:
+            message = f"v{scale.first} cannot be encoded: a scale must lie in v0 to v255"
+            return Fault("error", "vgpr-group", instr, message)
+    return None
+
+
+@cache
+def _places_without_slot(desc: InstrDesc) -> list[int]:
+    return [place for name, place in desc.index.items() if name.startswith("scale_src")]
+
+
+def _dropped_switches(code: IssuedCode, setters: list[list[Issued]]) -> Iterator[Fault]:
+    """Hardware ignores a switch directly after a write of MODE (LLVM PR #184904)."""
+    for place, block in enumerate(code.blocks):
+        if all(item.desc.name == SWITCH for item in setters[place]):
+            continue
+        following = next((other[0] for other in code.blocks[place + 1 :] if other), None)
+        for item, after in zip(block, [*block[1:], following], strict=True):
+            if after and after.desc.name == SWITCH and writes_mode(item.instr, item.desc):
+                message = "hardware drops a switch directly after a write of MODE; add an s_nop"
+                yield Fault("error", "switch-after-mode-write", after.instr, message, item.instr)
