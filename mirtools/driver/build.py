@@ -44,7 +44,7 @@ class _Checkpoint(NamedTuple):
 
 
 class Build:
-    """The input on its way through the pipeline. It stands at `cut`, as `module` unless still IR."""
+    """The input on its way through the pipeline. It stands at `cut`, as `module` or still IR."""
 
     def __init__(self, job: Job) -> None:
         self.job = job

@@ -20,6 +20,8 @@ from mirtools.driver.scopes import ORDERINGS, SINGLE_THREAD, fence_operands, sco
 from mirtools.mir import Imm, MachineBasicBlock, MachineFunction, MachineInstr, Module, parse_mir
 from mirtools.mir.ir import IRModule
 from mirtools.mir.text import encode
+from mirtools.target.description import LLVM_MAJOR
+from mirtools.target.select import llvm_major_of
 
 CodeGenerator = Callable[[bytes, Sequence[str]], str]
 
@@ -91,6 +93,8 @@ class Fences:
     def _special(
         self, module: Module
     ) -> Iterator[tuple[MachineFunction, MachineBasicBlock, MachineInstr, _Fence]]:
+        if llvm_major_of(module.ir) != LLVM_MAJOR:
+            return  # later versions read the annotation themselves
         for function, block, instr, ordering, scope in _all_fences(module):
             if mmra := instr.annotation("mmra"):
                 if mmra not in module.ir.metadata or not 0 <= scope < len(scope_names(module.ir)):

@@ -21,7 +21,7 @@ class Figures(NamedTuple):
     occupancy: int
 
     def regression_from(self, reference: "Figures", min_waves: int = 0) -> str:
-        """Why this is worse than `reference`, or ''. Occupancy may drop to `min_waves`, if given."""
+        """Why this is worse than `reference`, or ''. Occupancy may drop to any `min_waves`."""
         if self.spills > reference.spills:
             return f"it spills {self.spills} registers, not {reference.spills}"
         if self.scratch_bytes > reference.scratch_bytes:

@@ -5,8 +5,7 @@ from mirtools.driver.repairs import repair
 from mirtools.driver.scopes import renumber_scopes
 from mirtools.mir import Module, format_mir, format_mir_exactly, parse_mir
 from mirtools.mir.ir import IRModule
-from mirtools.target.description import LLVM_MAJOR
-from mirtools.target.select import DEFAULT_TRIPLE, llvm_major_of, select_target
+from mirtools.target.select import DEFAULT_TRIPLE, select_target
 
 
 def mir_from_ir(
@@ -44,8 +43,7 @@ def format_for_llc(
     ]
     if fences:
         renumber_scopes(module)
-    # Later versions of LLVM read the annotation themselves.
-    if llvm_major_of(module.ir) == LLVM_MAJOR and any(fence.annotation("mmra") for fence in fences):
+    if any(fence.annotation("mmra") for fence in fences):
         _spell_out_fences(module, cpu, time_limit)
     return format_mir(module, reprint=reprint)
 

@@ -1,4 +1,4 @@
-"""Rewrite what llc 22 prints but cannot read. Fences are in fences.py, block names in the writer."""
+"""Rewrite what llc 22 prints but cannot read. Fences are in fences.py, block names in mir/."""
 
 import re
 

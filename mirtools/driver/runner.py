@@ -13,7 +13,7 @@ from mirtools.mir import MachineFunction, MirError, Module, format_mir
 from mirtools.passes import Context, Pass, Remark, Stage
 from mirtools.passes.stage import possible_stages
 from mirtools.target import Target
-from mirtools.target.validate import validate
+from mirtools.target.validate import unknown_instructions, validate
 
 # Called with the name of a pass and a function before and after it.
 Observer = Callable[[str, MachineFunction, MachineFunction], None]
@@ -33,6 +33,8 @@ class PassRunner:
 
     def run_module(self, module: Module, passes: Iterable[Pass]) -> None:
         """Run each pass at whichever of its stages the functions appear to be."""
+        for function in module.functions:
+            self._remark_on_unknown(function)
         for rewrite in passes:
             self.require_cpu(rewrite)
             stages = [self._stage_of(function, rewrite) for function in module.functions]
@@ -77,6 +79,14 @@ class PassRunner:
     def charge(self, name: str, started: float) -> None:
         """Add the time since `started` to the account of a pass, the checker or a tool."""
         self.seconds[name] = self.seconds.get(name, 0.0) + time.perf_counter() - started
+
+    def _remark_on_unknown(self, function: MachineFunction) -> None:
+        for instr in unknown_instructions(function, self.target):
+            message = f"{instr.opcode} is unknown with these operands, so it is a barrier"
+            place = (function.path, instr.line)
+            self.remarks.append(
+                Remark("warning", "target", function.name, message, str(instr), *place)
+            )
 
     def _stage_of(self, function: MachineFunction, rewrite: Pass) -> Stage:
         possible, evidence = possible_stages(function, self.target)
