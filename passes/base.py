@@ -102,6 +102,11 @@ class Pass:
         """
         return ""
 
+    @property
+    def at_every_stage(self) -> bool:
+        """Whether `compile` runs this pass at each of its stages, not only at the last."""
+        return False
+
     @classmethod
     def stages(cls) -> tuple[Stage, ...]:
         return cls.stage if isinstance(cls.stage, tuple) else (cls.stage,)

@@ -77,9 +77,9 @@ class _Guard:
         has_high_vgprs = any(item.vgprs > _ADDRESSABLE_VGPRS for item in figures)
         has_work = {
             "si-materialize-wmma-scale": any("WMMA_SCALE" in opcode for opcode in opcodes),
+            "coexec-scheduler": has_loops,
             # The scheduler may spread a loop over more registers than llc used.
             "amdgpu-vgpr-recolor": has_high_vgprs or has_loops,
-            "coexec-scheduler": has_loops,
             "amdgpu-unpack-mfma-shadow": any("MFMA" in opcode for opcode in opcodes),
         }
         for name in filter(has_work.get, has_work):

@@ -19,11 +19,14 @@ class Step(NamedTuple):
 
 
 def steps_of(rewrite: Pass, start: Cut | None, stop: Cut) -> list[Step]:
-    """Where a pass runs between two cuts: at its last stage, or each if it refines a schedule."""
+    """Where a pass runs between two cuts: as a rule, at the last stage that it can reach."""
     reachable = [stage for stage in rewrite.stages() if _lies_between(stage, start, stop)]
     if rewrite.name in ENCODING_PASSES and stop < cuts.after(rewrite.name):
         return []
-    chosen = {"refine": reachable, "replace": reachable[:1], "": reachable[-1:]}[rewrite.scheduling]
+    if rewrite.scheduling == "replace":
+        chosen = reachable[:1]
+    else:
+        chosen = reachable if rewrite.at_every_stage else reachable[-1:]
     return [Step(stage, rewrite, min(_preferred_cut(rewrite, stage), stop)) for stage in chosen]
 
 
@@ -55,7 +58,8 @@ def run_steps(build: Build, steps: Sequence[Step], runner: PassRunner) -> None:
             _replace_llc_pass(build, rewrite, runner)
             continue
         changed = [runner.run(rewrite, item, stage, refines) for item in build.module.functions]
-        if rewrite.scheduling == "replace" or (rewrite.scheduling and any(changed)):
+        has_ordered = rewrite.scheduling == "replace" or (rewrite.scheduling and any(changed))
+        if has_ordered and build.cut < cuts.ORDERED:
             build.keep_order()
         scheduled = scheduled or (bool(rewrite.scheduling) and stage == Stage.PRE_SCHED)
     if steps:
