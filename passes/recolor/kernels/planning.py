@@ -1,0 +1,140 @@
+"""Choose a group for each web by annealing, with a fine for groups that hold too much at once."""
+
+from typing import Final
+
+from mirtools.passes.recolor.kernels.levels import (
+    DEPTHS,
+    enter_level,
+    leave_level,
+    list_spans,
+    merge_nodes,
+)
+from mirtools.passes.recolor.kernels.switches import hopeful_change, recount, regroup
+from mirtools.passes.recolor.kernels.tables import (
+    CEILING,
+    CHECKPOINTS,
+    GROUP_SIZE,
+    GROUPS,
+    HEAT,
+    PRICE,
+    SWEEPS,
+    WEBS,
+    Search,
+    random_below,
+    tolerance,
+)
+
+_FEWEST_NODES: Final = 8
+
+# The fine for one register too many at one checkpoint starts at 1, and doubles as a level cools.
+_DOUBLINGS: Final = 8
+_LAST_FINE: Final = 512
+
+
+def plan(search: Search) -> int:
+    """One round from coarse to fine. Returns the price, with the heaviest fine for any overflow."""
+    settings = search.settings
+    recount(search)
+    depth = 0
+    movable = enter_level(search, 0)
+    list_spans(search, 0)
+    _measure_pressure(search)
+    while movable > _FEWEST_NODES and depth < DEPTHS - 1:
+        merge_nodes(search, depth, movable)
+        depth += 1
+        before, movable = movable, enter_level(search, depth)
+        if movable * 10 > before * 9:
+            break
+    sweeps = settings[SWEEPS]
+    while depth >= 0:
+        movable = enter_level(search, depth)
+        list_spans(search, depth)
+        for sweep in range(sweeps):
+            left = 256 * (sweeps - 1 - sweep) // sweeps
+            fine = 1 << (_DOUBLINGS * (256 - left) >> 8)
+            _sweep(search, movable, settings[HEAT] * left >> 8, fine)
+        leave_level(search, depth)
+        depth -= 1
+    return settings[PRICE] + _total_overflow(search) * _LAST_FINE
+
+
+def _sweep(search: Search, movable: int, temperature: int, fine: int) -> None:
+    """Offer each node another group. `temperature` is in 256ths of the node's own heat."""
+    settings, level, groups = search.settings, search.level, search.webs.group
+    for place in range(movable):
+        node = level.nodes[place]
+        old, group = groups[node], _offer(search, node)
+        if group == old:
+            continue
+        allowed = tolerance(settings, level.heat[node] * temperature >> 8)
+        if search.pressure.overflow[old]:
+            allowed -= _overflow_change(search, node, old, -1) * fine
+        hope = hopeful_change(search, node, group)
+        if hope > allowed:
+            continue
+        allowed -= _overflow_change(search, node, group, 1) * fine
+        if hope > allowed:
+            continue
+        if regroup(search, node, group) > allowed:
+            regroup(search, node, old)
+        else:
+            _shift_load(search, node, old, -1)
+            _shift_load(search, node, group, 1)
+
+
+def _offer(search: Search, node: int) -> int:
+    """Mostly the group of a neighbour, sometimes any that the node may be in."""
+    settings, level = search.settings, search.level
+    highest = min(search.webs.highest[node], settings[CEILING] - 1) // GROUP_SIZE
+    degree = level.links[node + 1] - level.links[node]
+    old = search.webs.group[node]
+    for _ in range(min(degree, 3)):
+        link = level.links[node] + random_below(settings, degree)
+        group = search.webs.group[level.link_node[link]]
+        if group != old and group <= highest:
+            return group
+    if search.pressure.overflow[old] or random_below(settings, 4) == 0:
+        return random_below(settings, highest + 1)
+    return old
+
+
+def _overflow_change(search: Search, node: int, group: int, sign: int) -> int:
+    """How the overflow of a group would change if a node came (1) or went (-1)."""
+    level, excess = search.level, search.pressure.excess
+    row = group * search.settings[CHECKPOINTS]
+    change = 0
+    for span in range(level.spans[node], level.spans[node + 1]):
+        width = sign * level.span_width[span]
+        for point in range(row + level.span_start[span], row + level.span_end[span]):
+            change += max(excess[point] + width, 0) - max(excess[point], 0)
+    return change
+
+
+def _shift_load(search: Search, node: int, group: int, sign: int) -> None:
+    level, excess = search.level, search.pressure.excess
+    search.pressure.overflow[group] += _overflow_change(search, node, group, sign)
+    row = group * search.settings[CHECKPOINTS]
+    for span in range(level.spans[node], level.spans[node + 1]):
+        width = sign * level.span_width[span]
+        for point in range(row + level.span_start[span], row + level.span_end[span]):
+            excess[point] += width
+
+
+def _measure_pressure(search: Search) -> None:
+    """Start the pressure afresh, from the spans of depth 0."""
+    settings, pressure = search.settings, search.pressure
+    points = settings[CHECKPOINTS]
+    for group in range(GROUPS):
+        room = max(0, min(GROUP_SIZE, settings[CEILING] - group * GROUP_SIZE))
+        pressure.overflow[group] = 0
+        for point in range(group * points, (group + 1) * points):
+            pressure.excess[point] = -room
+    for web in range(settings[WEBS]):
+        _shift_load(search, web, search.webs.group[web], 1)
+
+
+def _total_overflow(search: Search) -> int:
+    total = 0
+    for group in range(GROUPS):
+        total += search.pressure.overflow[group]
+    return total

@@ -1,0 +1,165 @@
+"""Drive the compiled search: plan groups, place registers, then give back those not needed."""
+
+from array import array
+from functools import cache
+from itertools import count
+from typing import NamedTuple
+
+from mirtools.passes.native import NativeFunction
+from mirtools.passes.recolor.kernels import (
+    board,
+    commands,
+    draining,
+    levels,
+    packing,
+    planning,
+    polishing,
+    switches,
+)
+from mirtools.passes.recolor.kernels import tables as t
+from mirtools.passes.recolor.problem import Problem
+
+# Temperatures are in 256ths of the price of an instruction.
+_PLAN_HEATS = (100, 30, 30)
+_POLISH_HEAT = 40
+
+_FRESH_ROUNDS = 2  # that start from llc's assignment; later ones go on from the best
+_PLANS = 2  # in a round
+_PLAN_SWEEPS, _POLISH_SWEEPS, _LAST_SWEEPS = 4, 6, 16
+_EVICTIONS_PER_WEB = 4
+
+# Registers are handed out in blocks, and each further block has to save one instruction.
+_BLOCK = 16
+
+
+class Switches(NamedTuple):
+    total: int
+    in_loops: int
+
+    def exceed(self, other: "Switches") -> bool:
+        return self.total > other.total or self.in_loops > other.in_loops
+
+
+class Assignment(NamedTuple):
+    """`ceiling` is the end of the last block that it uses, and at least that of the input."""
+
+    price: int
+    ceiling: int
+    switches: Switches
+    bases: "array[int]"
+
+
+@cache
+def _native() -> NativeFunction:
+    modules = [t, board, commands, draining, levels, packing, planning, polishing, switches]
+    return NativeFunction(commands.recolor, modules)
+
+
+class Searcher:
+    """The input has `registers` VGPRs, and the result may have `budget`."""
+
+    def __init__(self, problem: Problem, registers: int, budget: int) -> None:
+        self._search = search = problem.search
+        self._loop_rows = problem.loop_rows
+        self._budget = budget
+        self._floor = min(_whole_blocks(registers), budget)
+        self._call = _native().bind([search[0], *(part for table in search[1:] for part in table)])
+        self._order = _packing_order(search.webs)
+        self._plans = count()
+        self.start = self.best = self._polished(search.webs.home[:], self._floor, 0)
+
+    def improve(self, rounds: int) -> None:
+        """Leave in `best` the cheapest assignment found."""
+        for number in range(rounds):
+            origin = self.start if number < _FRESH_ROUNDS else self.best
+            self._attempt(origin, self._floor if number % 4 == 0 else self._budget)
+        if rounds:
+            self._give_back()
+            self._offer(self._polished(self.best.bases, self.best.ceiling, _LAST_SWEEPS))
+
+    def _give_back(self) -> None:
+        """Bisect for the lowest ceiling that pays."""
+        low = self._floor
+        while low < self.best.ceiling:
+            middle = low + (self.best.ceiling - low) // (2 * _BLOCK) * _BLOCK
+            self._attempt(self.best, middle)
+            if self.best.ceiling > middle:
+                low = middle + _BLOCK
+
+    def _attempt(self, origin: Assignment, ceiling: int) -> None:
+        webs = self._search.webs
+        planned, groups = self._plan(origin, ceiling)
+        if planned >= self.best.price:
+            return
+        # llc's packing is tight, so first try it with as little change as the plan allows.
+        kept = [
+            base if base // t.GROUP_SIZE == group and base + width <= ceiling else t.NONE
+            for base, group, width in zip(origin.bases, groups, webs.width, strict=True)
+        ]
+        for bases in (kept, [t.NONE] * len(kept)):
+            webs.group[:] = groups
+            webs.base[t.GROUPS :] = array("q", bases[t.GROUPS :])
+            found = self._place(ceiling, _POLISH_SWEEPS)
+            self._offer(found)
+            if found.price - self._block_price(found.ceiling) <= planned + planned // 20:
+                break
+
+    def _plan(self, origin: Assignment, ceiling: int) -> tuple[int, "array[int]"]:
+        groups = self._search.webs.group
+        groups[:] = _groups_of(origin.bases)
+        plans = []
+        for _ in range(_PLANS):
+            heat = _PLAN_HEATS[next(self._plans) % len(_PLAN_HEATS)]
+            plans.append(
+                (self._run(commands.PLAN, ceiling, _PLAN_SWEEPS, heat), array("q", groups))
+            )
+            groups[:] = min(plans)[1]
+        return min(plans)
+
+    def _polished(self, bases: "array[int]", ceiling: int, sweeps: int) -> Assignment:
+        webs = self._search.webs
+        webs.base[:], webs.group[:] = bases, _groups_of(bases)
+        return self._place(ceiling, sweeps)
+
+    def _place(self, ceiling: int, sweeps: int) -> Assignment:
+        """Give registers to the webs that have none, then polish."""
+        search, webs = self._search, self._search.webs
+        search.board.queue[: len(self._order)] = self._order
+        search.settings[t.EVICTIONS] = _EVICTIONS_PER_WEB * len(webs.base)
+        price = self._run(commands.PLACE, ceiling, sweeps, _POLISH_HEAT)
+        stops = map(int.__add__, webs.base[t.GROUPS :], webs.width[t.GROUPS :])
+        used = min(max(self._floor, _whole_blocks(max(stops, default=0))), self._budget)
+        has_switch = search.rows.has_switch
+        counts = Switches(sum(has_switch), sum(sum(has_switch[rows]) for rows in self._loop_rows))
+        return Assignment(price + self._block_price(used), used, counts, array("q", webs.base))
+
+    def _block_price(self, ceiling: int) -> int:
+        return (ceiling - self._floor) // _BLOCK * t.UNIT
+
+    def _offer(self, found: Assignment) -> None:
+        if found.price < self.best.price and not found.switches.exceed(self.start.switches):
+            self.best = found
+
+    def _run(self, command: int, ceiling: int, sweeps: int, heat: int) -> int:
+        settings = self._search.settings
+        settings[t.COMMAND], settings[t.CEILING] = command, ceiling
+        settings[t.SWEEPS], settings[t.HEAT] = sweeps, heat
+        return self._call()
+
+
+def _packing_order(webs: t.Webs) -> "array[int]":
+    """The last choose first: those confined to low registers, then the wide, then the busy."""
+
+    def urgency(web: int) -> tuple[int, ...]:
+        reach = webs.highest[web] // t.GROUP_SIZE
+        return -reach, webs.width[web], webs.heat[web], -webs.born[web]
+
+    return array("q", sorted(range(t.GROUPS, len(webs.base)), key=urgency))
+
+
+def _groups_of(bases: "array[int]") -> "array[int]":
+    return array("q", [base // t.GROUP_SIZE for base in bases])
+
+
+def _whole_blocks(registers: int) -> int:
+    return -(-registers // _BLOCK) * _BLOCK
