@@ -1,0 +1,39 @@
+"""Triton's own LLVM, in the place of llc.
+
+It is the build that serves `TRITON_DUMP_MIR` and `TRITON_SWAP_MIR`. Its options are process-wide
+and it aborts on errors, so each run is a child process.
+"""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mirtools.driver.llc import tool_failure
+from mirtools.driver.process import run_tool
+from mirtools.mir.text import decode
+
+_CHILD = [sys.executable, "-P", str(Path(__file__).with_name("llvm_child.py"))]
+
+
+@dataclass
+class TritonLlc:
+    """Stands in for `Llc`. Equal runs are made once, so candidates share their common prefix."""
+
+    cpu: str
+    triple: str
+    fuses: bool
+    time_limit: float
+    _outputs: dict[tuple[bytes, tuple[str, ...]], str] = field(default_factory=dict)
+
+    def __call__(self, data: bytes, flags: Sequence[str], path: str = "") -> str:
+        key = (data, tuple(flags))
+        if key not in self._outputs:
+            command = [*_CHILD, self.triple, self.cpu, "fuse" if self.fuses else "no-fuse"]
+            command += ["-enable-ipra=0", *flags]
+            outcome = run_tool(command, data, self.time_limit)
+            if outcome.failure:
+                name = "input.mir" if "-x=mir" in flags else "input.ll"
+                raise tool_failure(command, outcome, name, data)
+            self._outputs[key] = decode(outcome.output)
+        return self._outputs[key]
