@@ -39,12 +39,12 @@ class Hazard(NamedTuple):
 
     def describe(self, target: Target) -> str:
         guard, first = self.guard, self.first
-        kind = "WMMA" if first.desc.is_wmma else "MFMA" if first.desc.is_mfma else "VALU"
+        kind = "a WMMA" if first.desc.is_wmma else "an MFMA" if first.desc.is_mfma else "a VALU"
         if "TRANS" in first.desc.flags:
-            kind = "transcendental"
+            kind = "a transcendental"
         slot = "vector instruction" if target.cpu == "gfx1250" else "wait state"
         return (
-            f"{guard.access.value} {spell_registers(guard.registers)}, {guard.role} of a {kind}, "
+            f"{guard.access.value} {spell_registers(guard.registers)}, {guard.role} of {kind}, "
             f"after {self.distance} of the {guard.gap} {slot}{'s' * (guard.gap > 1)} "
             "that must lie between"
         )

@@ -1,13 +1,14 @@
-"""Which registers the two halves of a gfx1250 VOPD may use. Source: what llvm-mc 22 accepts."""
+"""Which operands the two halves of a gfx1250 VOPD may use. Source: what llvm-mc 22 accepts."""
 
 from collections.abc import Sequence
 
 from mirtools.mir import Imm, Operand, Reg
 from mirtools.target.constant_bus import CONSTANT_BUS_LIMIT, INLINE_F32, INLINE_INTEGERS
-from mirtools.target.opcodes import InstrDesc
+from mirtools.target.opcodes import InstrDesc, OperandDesc
 from mirtools.target.registers import PhysReg, numbered_register
 
 _BANKS = 4
+_SCALARS = ("$sgpr", "$ttmp", "$vcc")
 
 
 def register_conflict(desc: InstrDesc, operands: Sequence[Operand]) -> str:
@@ -32,21 +33,31 @@ def register_conflict(desc: InstrDesc, operands: Sequence[Operand]) -> str:
 
 def scalar_conflict(desc: InstrDesc, operands: Sequence[Operand]) -> str:
     """Why the literals and SGPRs of the two halves cannot be encoded together; '' if they can."""
-    literals, scalars = set(), set()
-    for declared, operand in zip(desc.operands, operands, strict=False):
-        if type(operand) is Reg:
-            if operand.name.startswith(("$sgpr", "$ttmp")) and "null" not in operand.name:
-                scalars.add(operand.name)
-        elif type(operand) is Imm and declared.takes_literal and "VOPD3" not in desc.flags:
-            value = operand.value & 0xFFFFFFFF
-            is_inline = operand.value in INLINE_INTEGERS or value in INLINE_F32
-            if not (is_inline and declared.reg_class):
-                literals.add(value)
+    scalars = {
+        operand.name.replace("$vcc_lo", "$vcc")
+        for operand in operands
+        if type(operand) is Reg and operand.name.startswith(_SCALARS) and "null" not in operand.name
+    }
+    literals = {
+        operand.value & 0xFFFFFFFF
+        for declared, operand in zip(desc.operands, operands, strict=False)
+        if type(operand) is Imm and _is_literal(desc, declared, operand.value)
+    }
+    if literals and "VOPD3" in desc.flags:
+        return "this pair needs the VOPD3 encoding, which has no room for a literal"
     if len(literals) > 1:
         return "the halves must share one literal"
     if len(literals) + len(scalars) > CONSTANT_BUS_LIMIT["gfx1250"]:
         return "the halves may read only two SGPRs and literals between them"
     return ""
+
+
+def _is_literal(desc: InstrDesc, declared: OperandDesc, value: int) -> bool:
+    """The inline constants of F64 and packed operands are not told from literals."""
+    if not declared.reg_class:
+        return declared.takes_literal
+    is_inline = value in INLINE_INTEGERS or value & 0xFFFFFFFF in INLINE_F32
+    return not is_inline and abs(value) < 1 << 32 and "DOT2" not in desc.name
 
 
 def _banks_of(register: PhysReg, banks: int) -> set[int]:

@@ -13,6 +13,7 @@ from mirtools.mir import (
     Successor,
     Symbolic,
 )
+from mirtools.target.assembly.code import INLINE_ASM
 from mirtools.target.description import Target
 
 # llc's block labels, and the comment that stands for the label of a block that needs none.
@@ -56,7 +57,13 @@ def build_blocks(
             if "IndirectBranch" in flags:
                 reached += _far_targets(block, layout)
             elif "Branch" in flags:
-                reached.append(_resolve_branch(function, instr, place, layout, target))
+                try:
+                    reached.append(_resolve_branch(function, instr, place, layout, target))
+                except MirError:
+                    # Inline assembly may branch by a number, or to a label of another function.
+                    if INLINE_ASM not in instr.flags:
+                        raise
+                    flags = frozenset()
         if "Barrier" not in flags and place + 1 < len(layout.blocks):
             reached.append(layout.blocks[place + 1].number)
         block.successors = tuple(Successor(number) for number in dict.fromkeys(reached))

@@ -44,6 +44,9 @@ class Form(NamedTuple):
             return False
         if field.shape == "value":
             return not operand.reg_class or operand.takes_inline_constant
+        if "GWS" in self.desc.flags:
+            # Its one register is declared as a pair, to keep it even.
+            return field.shape in ("vgpr1", "agpr1")
         return field.shape in _register_shapes(operand, target)
 
 

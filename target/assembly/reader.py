@@ -28,6 +28,12 @@ _COMMENT_START = re.compile(r';|//|/\*|"')
 _INTENDED_VGPR = re.compile(r"\b(v[\d\[][\d:\].lh]{0,20}) ?/\*(v[\d\[][\d:\].lh]{0,20})\*/")
 _QUOTED = re.compile(r'"([^"]*)"')
 _NEEDS_EXPANDING = frozenset({".macro", ".rept", ".irp", ".irpc", ".include"})
+_INLINE_ASM_MARKS: dict[str, tuple[str, ...]] = {
+    ";#ASMSTART": (INLINE_ASM,),
+    ";#ASMEND": (),
+    "Start of file scope inline assembly": (INLINE_ASM,),
+    "End of file scope inline assembly": (),
+}
 _METADATA_DIRECTIVES = (".amdgpu_metadata", ".amdgpu_pal_metadata", ".amd_kernel_code_t")
 
 
@@ -157,8 +163,8 @@ class _Reader:
             self.code.locations[number] = self.location
 
     def _read_comment(self, number: int, comment: str) -> None:
-        if comment in (";#ASMSTART", ";#ASMEND"):
-            self.flags = (INLINE_ASM,) if comment == ";#ASMSTART" else ()
+        if comment in _INLINE_ASM_MARKS:
+            self.flags = _INLINE_ASM_MARKS[comment]
         elif block := _BLOCK_COMMENT.match(comment):
             self.items.append(Label(block[0], number))
         else:

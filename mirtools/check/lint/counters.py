@@ -64,7 +64,7 @@ def left_in_flight(wait: Issued, cpu: str) -> dict[int, int]:
         return _DRAIN_ALL
     value = operand.value
     if name == "S_WAITCNT" and cpu == "gfx950":
-        counts = {queue: (value >> 8 & 15, 15) for queue in (LDS, SCALAR, MESSAGE)}
+        counts = dict.fromkeys((LDS, SCALAR, MESSAGE), (value >> 8 & 15, 15))
         counts[VECTOR] = value & 15 | value >> 10 & 48, 63
     elif name in _FIELDS:
         counts = {queue: (value >> shift & mask, mask) for queue, shift, mask in _FIELDS[name]}

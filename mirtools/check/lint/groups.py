@@ -20,40 +20,57 @@ from mirtools.target.registers import BANK_START, numbered_register
 
 # The modes that can be in force, each with an instruction that set it. None is an unknown mode.
 _Modes = dict[int | None, MachineInstr | None]
+# The instructions of a block that set the mode, in order, each with the mode that it leaves.
+_Settings = dict[MachineInstr, int | None]
 
 _HIGH_VGPRS = (1 << 2 * BANK_START["agpr"]) - (1 << 2 * GROUP_SIZE)
 
 
 def check_groups(code: IssuedCode) -> Iterator[Fault]:
-    setters = [[item for item in block if _sets_mode(item)] for block in code.blocks]
-    if not any(item.desc.name == SWITCH for block in setters for item in block):
-        high = next((item for item in code if (item.reads | item.writes) & _HIGH_VGPRS), None)
-        if high and all(not mode_written(*item[:2]) for block in setters for item in block):
-            message = (
-                "uses a VGPR above 255 in a function with no s_set_vgpr_msb; "
-                "has amdgpu-lower-vgpr-encoding run?"
-            )
-            yield Fault("error", "vgpr-group", high.instr, message)
-            return
-    for place, modes in sorted(_entry_modes(code, setters).items()):
-        yield from _check_block(code, place, modes)
-    yield from _dropped_switches(code, setters)
+    settings = [_settings(block) for block in code.blocks]
+    if not any(
+        mode or instr.opcode == SWITCH for block in settings for instr, mode in block.items()
+    ) and (high := next((item for item in code if _touched(item) & _HIGH_VGPRS), None)):
+        message = "uses a VGPR above 255, but amdgpu-lower-vgpr-encoding has added no switch"
+        yield Fault("error", "vgpr-group", high.instr, message)
+        return
+    for place, modes in sorted(_entry_modes(code, settings).items()):
+        yield from _check_block(code, place, modes, settings[place])
+    yield from _dropped_switches(code, settings)
 
 
-def _sets_mode(item: Issued) -> bool:
-    name = item.desc.name
-    return name[0] == "S" and (name == SWITCH or writes_mode(item.instr, item.desc))
+def _touched(item: Issued) -> int:
+    return item.reads | item.writes
 
 
-def _entry_modes(code: IssuedCode, setters: list[list[Issued]]) -> dict[int, _Modes]:
+def _settings(block: list[Issued]) -> _Settings:
+    settings = {}
+    for index, (instr, desc, reads, _) in enumerate(block):
+        if desc.name == SWITCH or writes_mode(instr, desc):
+            mode = mode_written(instr, desc)
+            settings[instr] = 0 if reads and _holds_short_field(block[:index], reads) else mode
+    return settings
+
+
+def _holds_short_field(earlier: list[Issued], register: int) -> bool:
+    """Whether `s_getreg` left bits 19:12 of a register 0, as when a division saves MODE."""
+    writer = next((item for item in reversed(earlier) if item.writes & register), None)
+    if writer is None or not writer.desc.name.startswith("S_GETREG"):
+        return False
+    selector = writer.desc.imm(writer.instr, "simm16")
+    return selector is not None and selector >> 11 & 31 < 12
+
+
+def _entry_modes(code: IssuedCode, settings: list[_Settings]) -> dict[int, _Modes]:
     """The modes in which each reachable block is entered."""
     entries: dict[int, _Modes] = {0: {0: None}} if code.blocks else {}
     pending = list(entries)
     while pending:
         place = pending.pop()
         modes = entries[place]
-        for last in setters[place][-1:]:
-            modes = {mode_written(last.instr, last.desc): last.instr}
+        if settings[place]:
+            instr, mode = next(reversed(settings[place].items()))
+            modes = {mode: instr}
         for successor in code.successors[place]:
             known = entries.get(successor, {})
             if not modes.keys() <= known.keys():
@@ -62,18 +79,19 @@ def _entry_modes(code: IssuedCode, setters: list[list[Issued]]) -> dict[int, _Mo
     return entries
 
 
-def _check_block(code: IssuedCode, place: int, modes: _Modes) -> Iterator[Fault]:
+def _check_block(
+    code: IssuedCode, place: int, modes: _Modes, settings: _Settings
+) -> Iterator[Fault]:
     is_zero = list(modes) == [0]
     for item in code.blocks[place]:
-        instr, desc, reads, writes = item
-        touched = reads | writes
-        if touched & (_HIGH_VGPRS if is_zero else VECTOR_REGISTERS):
+        instr, desc = item.instr, item.desc
+        if _touched(item) & (_HIGH_VGPRS if is_zero else VECTOR_REGISTERS):
             if fault := _wrong_register(item, modes):
                 yield fault
-        elif _sets_mode(item):
-            mode = mode_written(instr, desc)
+        elif instr in settings:
+            mode = settings[instr]
             if desc.name != SWITCH and mode and mode not in modes and _misses_groups(item):
-                message = "changes the VGPR groups with bits outside its field, a hardware fault"
+                message = "relies on a hardware fault to set the VGPR groups from spare bits"
                 yield Fault("warning", "groups-set-by-setreg", instr, message)
             modes, is_zero = {mode: instr}, mode == 0
         elif not is_zero and _leaves_function(desc, code.successors[place]):
@@ -123,10 +141,10 @@ def _places_without_slot(desc: InstrDesc) -> list[int]:
     return [place for name, place in desc.index.items() if name.startswith("scale_src")]
 
 
-def _dropped_switches(code: IssuedCode, setters: list[list[Issued]]) -> Iterator[Fault]:
+def _dropped_switches(code: IssuedCode, settings: list[_Settings]) -> Iterator[Fault]:
     """Hardware ignores a switch directly after a write of MODE (LLVM PR #184904)."""
     for place, block in enumerate(code.blocks):
-        if all(item.desc.name == SWITCH for item in setters[place]):
+        if all(instr.opcode == SWITCH for instr in settings[place]):
             continue
         following = next((other[0] for other in code.blocks[place + 1 :] if other), None)
         for item, after in zip(block, [*block[1:], following], strict=True):
