@@ -32,7 +32,8 @@ _ONE_DASH = re.compile(r"-(?![jO]\d+$)[A-Za-z][\w-]+(=.*)?", re.DOTALL)
 def main(argv: list[str] | None = None) -> int:
     # A module is millions of objects without cycles; collecting as it grows doubles reading time.
     gc.set_threshold(1 << 20)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except MirError as error:

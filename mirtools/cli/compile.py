@@ -14,7 +14,7 @@ from mirtools.cli.running import add_running_arguments, printer, say, show_remar
 from mirtools.cli.summary import Progress, format_table
 from mirtools.cli.toolchain import add_llc, fetch_if_missing
 from mirtools.driver.batch import compile_each, worker_processes
-from mirtools.driver.files import write_output
+from mirtools.driver.files import write_output, write_outputs
 from mirtools.driver.options import EXTENSIONS, CompileOptions, FileType, filetype_of
 from mirtools.driver.result import CompileResult
 from mirtools.driver.toolchain import find_toolchain
@@ -59,9 +59,8 @@ def run(arguments: argparse.Namespace) -> int:
                 say(f"[{len(results)}/{len(outputs)}] {result.path}: {outcome}")
             _show(result, arguments, "-" in (outputs[index], arguments.json))
     errors = [result.error for result in results.values() if result.error]
-    if arguments.json and (len(outputs) > 1 or not errors):
-        files = [results[index].to_json() for index in sorted(results)]
-        write_output(arguments.json, json.dumps({"version": 1, "files": files}, indent=2) + "\n")
+    if arguments.json and len(outputs) > 1:
+        write_output(arguments.json, _log([results[index] for index in sorted(results)]))
     if errors and len(outputs) > 1:
         say(f"mirtools: {len(errors)} of {len(outputs)} files failed")
     return max((error.exit_code for error in errors), default=0)
@@ -89,10 +88,18 @@ def _write(result: CompileResult, path: str, arguments: argparse.Namespace) -> C
         if result.error is None:
             if names_folder(arguments.output, arguments.files):
                 make_folder_for(path)
-            write_output(path, result.output)
+            files: list[tuple[str, str | bytes]] = [(path, result.output)]
+            if arguments.json and len(arguments.files) == 1:
+                files.append((arguments.json, _log([result])))
+            write_outputs(files)
     except MirError as error:
         return replace(result, output=b"", error=error)
     return replace(result, output=b"")
+
+
+def _log(results: list[CompileResult]) -> str:
+    files = [result.to_json() for result in results]
+    return json.dumps({"version": 1, "files": files}, indent=2) + "\n"
 
 
 def _show(result: CompileResult, arguments: argparse.Namespace, stdout_is_taken: bool) -> None:

@@ -43,8 +43,12 @@ class Candidate:
         return figures
 
     @cached_property
-    def errors(self) -> list[Finding]:
+    def findings(self) -> list[Finding]:
         code, started = self.code, time.perf_counter()
-        errors = [finding for finding in lint_code(code) if finding.severity == "error"]
+        findings = lint_code(code)
         self.runner.charge("lint", started)
-        return errors
+        return findings
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]

@@ -1,7 +1,9 @@
 """The work of `compile` for one input."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from mirtools.check.lint import Finding
 from mirtools.driver import cuts
 from mirtools.driver.build import Build, Job
 from mirtools.driver.candidate import Candidate
@@ -49,14 +51,14 @@ def compile_data(path: str, data: bytes, options: CompileOptions) -> CompileResu
     route = Route(job, _stop_cut(options), options.pass_options, runner)
     functions: list[FunctionResult] = []
     if options.passes is None:
-        candidate, reference, plans, remarks = choose(
-            route, [rewrite for rewrite in passes if job.target.cpu in rewrite.cpus]
-        )
+        own = [rewrite for rewrite in passes if job.target.cpu in rewrite.cpus]
+        candidate, reference, plans, remarks = choose(route, own)
         before, after = reference.figures, candidate.figures
         functions = [FunctionResult(name, plans[name], before[name], after[name]) for name in plans]
-        build, assembly = candidate.build, _lint_clean(candidate, path)
+        build, assembly = candidate.build, candidate.assembly
+        remarks += _lint_warnings(candidate)
     else:
-        build, assembly, remarks = _compile_as_asked(route, passes, options.filetype == "mir")
+        build, assembly, remarks = _with_passes(route, passes) if passes else _llc_alone(route)
     output = encode(build.mir() if options.filetype == "mir" else assembly)
     if options.filetype in ("obj", "hsaco"):
         output = job.llc.assemble(assembly)
@@ -64,41 +66,57 @@ def compile_data(path: str, data: bytes, options: CompileOptions) -> CompileResu
         output = job.llc.link(output)
     remarks += build.warnings
     remarks += [Remark("warning", "llc", "", line) for line in job.llc.warnings]
-    return CompileResult(
-        path, output, remarks, functions, {**runner.seconds, "llc": job.llc.seconds}
-    )
+    seconds = {**runner.seconds, "llc": job.llc.seconds}
+    return CompileResult(path, output, remarks, functions, seconds)
 
 
-def _compile_as_asked(
-    route: Route, passes: Sequence[Pass], wants_mir: bool
-) -> tuple[Build, str, list[Remark]]:
-    """The build, its assembly unless MIR is wanted, and the remarks."""
+class _Compiled(NamedTuple):
+    """There is no assembly if the compile stops before the code is final."""
+
+    build: Build
+    assembly: str
+    remarks: list[Remark]
+
+
+def _with_passes(route: Route, passes: Sequence[Pass]) -> _Compiled:
     for rewrite in passes:
         route.runner.require_cpu(rewrite)
         require_reachable(rewrite, route.job.start, route.stop)
-    build, remarks = route.rewrite(passes) if passes else (Build(route.job), [])
-    if wants_mir:
-        build.advance(route.stop)
-        return build, "", remarks
+    build, remarks = route.rewrite(passes)
+    if route.stop < cuts.ENCODED:
+        return _Compiled(build, "", remarks)
     candidate = route.finish("the given passes", build, remarks)
-    if passes:
-        return build, _lint_clean(candidate, route.job.source.path), remarks
-    for error in candidate.errors:
-        message = f"WRONG CODE from llc, which -passes=none keeps ({error.rule}): {error.message}"
-        remarks.append(Remark("warning", "lint", error.function, message))
-    return build, candidate.assembly, remarks
+    return _Compiled(build, candidate.assembly, remarks + _lint_warnings(candidate))
 
 
-def _lint_clean(candidate: Candidate, path: str) -> str:
-    """The candidate's assembly, unless it has an error."""
+def _llc_alone(route: Route) -> _Compiled:
+    if route.stop != cuts.END:
+        build = Build(route.job)
+        build.advance(route.stop)
+        return _Compiled(build, "", [])
+    candidate = route.untouched()
+    remarks = [
+        _remark(error, f"WRONG CODE from llc, which -passes=none keeps: {error.message}")
+        for error in candidate.errors
+    ]
+    return _Compiled(candidate.build, candidate.assembly, remarks)
+
+
+def _lint_warnings(candidate: Candidate) -> list[Remark]:
+    """What lint finds in the code to be written. An error fails the compile."""
     if not candidate.errors:
-        return candidate.assembly
+        return [_remark(finding, finding.message) for finding in candidate.findings]
     first, kept = candidate.errors[0], keep_files({"rejected.s": candidate.assembly})
     raise CompileError(
         f"the code for @{first.function} would break the rule {first.rule}: {first.message}",
-        Position(path),
+        Position(candidate.build.job.source.path),
         f"nothing was written; see every finding with: mirtools lint {kept / 'rejected.s'}",
     )
+
+
+def _remark(finding: Finding, message: str) -> Remark:
+    instruction = finding.position.text.strip()
+    return Remark("warning", "lint", finding.function, f"{message} [{finding.rule}]", instruction)
 
 
 def _stop_cut(options: CompileOptions) -> Cut:

@@ -17,6 +17,8 @@ ALL_PASSES, LATE_PASSES, SAFE_LOWERING = "all passes", "late passes", "safe lowe
 # With a larger gain no later plan is tried: each costs several runs of llc, and seldom wins.
 _CLEAR_GAIN = 0.9
 _ADDRESSABLE_VGPRS = 256
+# A split whose second half falls behind the shadow costs a modelled cycle.
+_OPTIONS = {"amdgpu-unpack-mfma-shadow-last-slot": False}
 
 
 class Choice(NamedTuple):
@@ -85,17 +87,17 @@ class _Guard:
         for name in filter(has_work.get, has_work):
             pass_type = Registry().lookup(name)
             if code.target.cpu in pass_type.cpus:
-                yield configure(pass_type, self.route.pass_options)
+                yield configure(pass_type, {**_OPTIONS, **self.route.pass_options})
 
     def _plans(self) -> Iterator[_Plan]:
         """llc allocates differently after any early cut, so the second plan makes none."""
         steps = schedule(self.passes, self.route.job.start, self.route.stop)
-        if any(step.stage < Stage.POST_RA for step in steps):
-            yield _Plan(ALL_PASSES, self.passes, Stage.SSA)
-        if any(step.stage >= Stage.POST_RA for step in steps):
+        if not steps:
+            return
+        yield _Plan(ALL_PASSES, self.passes, Stage.SSA)
+        if steps[0].stage < Stage.POST_RA <= steps[-1].stage:
             yield _Plan(LATE_PASSES, self.passes, Stage.POST_RA)
-        if steps:
-            yield _Plan(SAFE_LOWERING, [], Stage.SSA)
+        yield _Plan(SAFE_LOWERING, [], Stage.SSA)
 
     def _attempt(self, plan: _Plan) -> Candidate | None:
         try:

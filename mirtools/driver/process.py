@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from mirtools.mir.text import decode
 DEFAULT_TIME_LIMIT = 120.0
 
 _running: set[subprocess.Popen[bytes]] = set()
+_starting = threading.Lock()
 
 
 class CompileError(MirError):
@@ -31,36 +33,46 @@ class Outcome(NamedTuple):
 
 def run_tool(command: Sequence[str], data: bytes, time_limit: float) -> Outcome:
     """Run `command` with `data` as its standard input."""
-    pipe = subprocess.PIPE
+    from concurrent.futures import ThreadPoolExecutor
+
+    started: list[subprocess.Popen[bytes]] = []
     try:
-        # A group of its own lets us also stop whatever a wrapper script started.
-        child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, process_group=0)
+        # An interrupt reaches only the main thread, so it cannot lose a child that is starting.
+        with ThreadPoolExecutor(1) as starter:
+            starter.submit(_start, command, started).result()
+        output, messages = started[0].communicate(data, time_limit)
     except OSError as error:
         return Outcome(b"", "", f"could not be started ({error.strerror})")
-    with child:
-        try:
-            _running.add(child)
-            output, messages = child.communicate(data, time_limit)
-        except subprocess.TimeoutExpired:
-            return Outcome(b"", "", f"did not finish within {time_limit:g} s")
-        finally:
-            _stop(child)
-    return Outcome(output, decode(messages), _describe_exit(child.returncode))
+    except subprocess.TimeoutExpired:
+        return Outcome(b"", "", f"did not finish within {time_limit:g} s")
+    finally:
+        for child in started:
+            with child:
+                _kill(child)
+            _running.discard(child)
+    return Outcome(output, decode(messages), _describe_exit(started[0].returncode))
 
 
 def stop_running_tools() -> None:
     """Kill the tools that any thread is waiting for."""
-    for child in list(_running):
-        with suppress(ProcessLookupError):
-            os.killpg(child.pid, signal.SIGKILL)
+    with _starting:
+        for child in list(_running):
+            _kill(child)
 
 
-def _stop(child: subprocess.Popen[bytes]) -> None:
+def _start(command: Sequence[str], started: list[subprocess.Popen[bytes]]) -> None:
+    pipe = subprocess.PIPE
+    with _starting:
+        # A group of its own lets us also stop whatever a wrapper script started.
+        child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, process_group=0)
+        started.append(child)
+        _running.add(child)
+
+
+def _kill(child: subprocess.Popen[bytes]) -> None:
     if child.returncode is None:
         with suppress(ProcessLookupError):
             os.killpg(child.pid, signal.SIGKILL)
-        child.wait()
-    _running.discard(child)
 
 
 def _describe_exit(code: int) -> str:

@@ -9,7 +9,7 @@ from mirtools.driver.candidate import Candidate
 from mirtools.driver.cuts import Cut
 from mirtools.driver.pipeline import run_steps, schedule
 from mirtools.driver.runner import PassRunner
-from mirtools.driver.safety import with_safe_lowering
+from mirtools.driver.safety import PadHazards, with_safe_lowering
 from mirtools.passes import Pass, Remark, Stage
 from mirtools.passes.options import OptionValue
 
@@ -42,13 +42,17 @@ class Route:
 
     def finish(self, title: str, build: Build, remarks: list[Remark]) -> Candidate:
         """The candidate, with the assembly that a compile from the stop would give."""
-        tail = build
+        tail, runner = build, replace(self.runner, remarks=remarks)
         if self.stop < cuts.ENCODED:
-            tail = build.fork()
+            tail, runner = build.fork(), replace(self.runner, remarks=[], observer=None)
             lowering = with_safe_lowering([], self.job.target.cpu, self.pass_options)
-            unseen = replace(self.runner, remarks=[], observer=None)
-            run_steps(tail, schedule(lowering, self.stop, cuts.END), unseen)
-        return Candidate(title, build, tail.assembly(), remarks, self.runner)
+            run_steps(tail, schedule(lowering, self.stop, cuts.END), runner)
+        candidate = Candidate(title, build, tail.assembly(), remarks, self.runner)
+        # On gfx950 padding is seldom needed, and would cost a cut of its own.
+        if self.job.target.cpu == "gfx950" and candidate.errors:
+            run_steps(tail, schedule([PadHazards()], tail.cut, cuts.END), runner)
+            return replace(candidate, assembly=tail.assembly())
+        return candidate
 
     def merge(self, chosen: Mapping[str, Candidate]) -> Candidate | None:
         """One module with each function from its own candidate, if their IR agrees."""
