@@ -61,7 +61,7 @@ class Occupancy:
             lds_bytes = (_numbers(stated) or _numbers(attributes.get("amdgpu-lds-size")) or [0])[0]
         sizes = _workgroup_waves(attributes, target.wave_size)
         fewest = -(-sizes[-1] // _SIMDS)
-        most = max(_resident_waves(hardware, size, lds_bytes) for size in sizes)
+        most = _resident_waves(hardware, sizes, lds_bytes)
         asked = [*_numbers(attributes.get("amdgpu-waves-per-eu")), hardware.waves]
         if (
             len(asked) > 1
@@ -106,13 +106,19 @@ def _workgroup_waves(attributes: dict[str, str], wave_size: int) -> range:
     return range(-(-threads[0] // wave_size), -(-threads[1] // wave_size) + 1)
 
 
-def _resident_waves(hardware: _Hardware, workgroup_waves: int, lds_bytes: int) -> int:
-    groups = min(
-        hardware.waves * _SIMDS // workgroup_waves, hardware.lds_bytes // max(lds_bytes, 1)
-    )
-    if workgroup_waves > 1:
-        groups = min(groups, _BARRIERS)
-    return max(1, -(-groups * workgroup_waves // _SIMDS))
+def _resident_waves(hardware: _Hardware, sizes: range, lds_bytes: int) -> int:
+    """llc tries the largest workgroup; if that is worse, the smallest, grown into free slots."""
+    slots = hardware.waves * _SIMDS
+
+    def groups(size: int) -> int:
+        with_barriers = _BARRIERS if size > 1 else slots
+        return max(1, min(slots // size, hardware.lds_bytes // max(lds_bytes, 1), with_barriers))
+
+    smallest, largest = sizes[0], sizes[-1]
+    waves = groups(largest) * largest
+    if waves < groups(smallest) * smallest:
+        waves = groups(smallest) * min(largest, slots // groups(smallest))
+    return -(-waves // _SIMDS)
 
 
 def _vector_budget(hardware: _Hardware, waves: int) -> int:

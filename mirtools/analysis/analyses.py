@@ -1,6 +1,7 @@
 """One function's analyses, each computed when it is first asked for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from threading import local
 
@@ -11,7 +12,7 @@ from mirtools.analysis.lanes import LaneSet, RegisterLanes
 from mirtools.analysis.liveness import Liveness
 from mirtools.analysis.loops import Loops, block_frequencies
 from mirtools.analysis.pressure import Pressure, allocated_registers, peak_of, pressure_curve
-from mirtools.analysis.regions import Region, find_regions, reorder
+from mirtools.analysis.regions import Region, find_regions, rearranged, reorder
 from mirtools.mir import MachineBasicBlock, MachineFunction
 from mirtools.target import Target
 from mirtools.target.occupancy import Occupancy
@@ -132,9 +133,20 @@ class Analyses:
             )
         return self._graphs[key]
 
+    def pressure_in_order(self, region: Region, order: Sequence[int]) -> list[Pressure]:
+        """The pressure at each instruction if the region had this order. Nothing is edited."""
+        return pressure_curve(rearranged(region, order), self.live_around(region)[1], self.lanes)
+
     def reorder(self, region: Region, order: Sequence[int]) -> None:
         """Give a region an order that its graph allows, correcting `undef` and `killed` flags.
 
-        Control flow, liveness between blocks, and the other regions and their graphs stay valid.
+        These analyses stay valid, but for the region itself: `regions` has its successor.
         """
+        block = region.block
+        regions = self.regions(block)
         reorder(region, order, self.lanes)
+        moved = replace(region, instructions=tuple(region.instructions[node] for node in order))
+        self._regions[block.number] = [moved if other is region else other for other in regions]
+        self._pressures.pop(block.number, None)
+        for name in ("def_use", "peak_pressure", "registers"):
+            vars(self).pop(name, None)

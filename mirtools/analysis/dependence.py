@@ -142,6 +142,8 @@ class DependenceGraph:
                 following.record(lanes, node)
             for whole in discards:
                 rebuilders[whole.key] = following.of(whole)
+                if _touches(reads, whole):
+                    self._add_all(((node, writer) for writer in rebuilders[whole.key]), "war")
                 following.record(whole, node)
 
     def _dead_writers(self, flag: Lanes, effects: list[Effects], lanes: RegisterLanes) -> set[int]:

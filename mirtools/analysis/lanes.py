@@ -5,6 +5,7 @@ A set of lanes maps a key to a bit mask. The key of a virtual register is its na
 its lowest half. Physical registers are keyed by bank, with bits 2n and 2n + 1 for register n.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from mirtools.mir import MachineFunction, MachineInstr, Reg, RegFlag
@@ -81,6 +82,10 @@ class RegisterLanes:
             effects = self._bundle_effects(instr) if instr.bundled else self._own_effects(instr)
             self._effects[instr] = effects
         return effects
+
+    def forget(self, edited: Iterable[MachineInstr]) -> None:
+        for instr in edited:
+            self._effects.pop(instr, None)
 
     def _own_effects(self, instr: MachineInstr) -> Effects:
         if is_debug(instr):

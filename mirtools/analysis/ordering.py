@@ -43,7 +43,8 @@ class Access(NamedTuple):
 
 def is_lds_dma(desc: InstrDesc) -> bool:
     """Whether an opcode copies between LDS and other memory without passing through registers."""
-    return "VALU" in desc.flags and ("MayLoad" in desc.flags or "MayStore" in desc.flags)
+    flags = desc.flags
+    return "VALU" in flags and "Spill" not in flags and ("MayLoad" in flags or "MayStore" in flags)
 
 
 def access_of(instr: MachineInstr, target: Target) -> Access:

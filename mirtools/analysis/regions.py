@@ -22,6 +22,18 @@ _FIXED_OPCODES = (
     "S_SET_VGPR_MSB",
     "S_DELAY_ALU",
     "S_CLAUSE",
+    "V_WMMA_LD_SCALE",
+    "V_MFMA_LD_SCALE",
+    # Neither their operands nor their flags say what these do.
+    "S_WAITCNT_DEPCTR",
+    "S_WAITCNT_lds_direct",
+    "S_WAIT_IDLE",
+    "V_NOP",
+    "V_PIPEFLUSH",
+    "V_CLREXCP",
+    "S_MOVREL",
+    "V_MOVREL",
+    "LIFETIME_",
 )
 
 
@@ -89,10 +101,23 @@ def reorder(region: Region, order: Sequence[int], lanes: RegisterLanes) -> None:
             groups.append([])
         groups[-1].append(instr)
     leading, *followed = groups
+    assert tuple(group[0] for group in followed) == region.instructions, "the region is stale"
     _move_undef_flags(region.instructions, order)
+    lanes.forget(region.instructions)
     _drop_early_kills([region.instructions[index] for index in order], lanes)
     moved = [instr for index in order for instr in followed[index]]
     region.block.instructions[region.start : region.stop] = leading + moved
+
+
+def rearranged(region: Region, order: Sequence[int]) -> list[MachineInstr]:
+    """The region in another order, unedited: an instruction whose `undef` may move is a copy."""
+    code = [instr.clone() if _writes_a_part(instr) else instr for instr in region.instructions]
+    _move_undef_flags(code, order)
+    return [code[index] for index in order]
+
+
+def _writes_a_part(header: MachineInstr) -> bool:
+    return any(operand.subreg for instr in header.walk() for operand in instr.defs())
 
 
 def _move_undef_flags(code: Sequence[MachineInstr], order: Sequence[int]) -> None:

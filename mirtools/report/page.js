@@ -18,7 +18,8 @@ function setUpLoop(loop) {
     const power = 10 ** Math.floor(Math.log10(least));
     const step = power * [1, 2, 5, 10].find((factor) => factor * power >= least);
     const first = Math.floor(timeline.scrollLeft / pixelsPerCycle / step) * step;
-    const end = Math.min(cycles, (timeline.scrollLeft + timeline.clientWidth) / pixelsPerCycle);
+    const lastLabel = cycles - LEAST_TICK_PIXELS / 2 / pixelsPerCycle;
+    const end = Math.min(lastLabel, (timeline.scrollLeft + timeline.clientWidth) / pixelsPerCycle);
     axis.replaceChildren();
     for (let cycle = first; cycle < end; cycle += step) {
       const tick = axis.appendChild(document.createElement("span"));

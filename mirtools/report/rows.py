@@ -36,7 +36,7 @@ class Row(NamedTuple):
         if not self.difference:
             return ""
         if self.style != "{:,}":
-            return "+" * (self.difference > 0) + self.style.format(self.difference)
+            return self.style.replace(":", ":+").format(self.difference).replace("%", " points")
         share = f" ({self.difference / self.values[0]:+.1%})" if self.values[0] else ""
         return f"{self.difference:+,}{share}"
 

@@ -8,8 +8,6 @@ keeps its order.
 from typing import NamedTuple
 
 from mirtools.analysis import Analyses, Region
-from mirtools.analysis.lanes import LaneSet
-from mirtools.analysis.pressure import peak_of, pressure_curve
 from mirtools.mir import MachineFunction
 from mirtools.passes.base import Context
 from mirtools.passes.coexec.carried import carried_latencies, choose_mode, declined_by_attribute
@@ -69,12 +67,12 @@ def _plan(analyses: Analyses, region: Region, mode: str) -> _Plan:
     waves = analyses.waves
     budget = analyses.occupancy.vgpr_budget(waves), analyses.occupancy.sgpr_budget(waves)
     unchanged = list(range(len(code)))
-    before = _peak(analyses, region, unchanged, live_out)
+    before = _peak(analyses, region, unchanged)
     for share in _ROOM:
         pressure = PressureTracker(code, live_in, live_out, analyses.lanes)
         limits = int(budget[0] * share), int(budget[1] * share)
         order = Picker(graph, profiles, carried, pressure, limits).order()
-        after = _peak(analyses, region, order, live_out)
+        after = _peak(analyses, region, order)
         if all(new <= max(old, most) for new, old, most in zip(after, before, budget, strict=True)):
             return _Plan(order, f"{mode} ({reason})")
     objection = (
@@ -84,9 +82,6 @@ def _plan(analyses: Analyses, region: Region, mode: str) -> _Plan:
     return _Plan(unchanged, f"{mode} ({reason})", objection)
 
 
-def _peak(
-    analyses: Analyses, region: Region, order: list[int], live_out: LaneSet
-) -> tuple[int, int]:
-    code = [region.instructions[node] for node in order]
-    peak = peak_of(pressure_curve(code, live_out, analyses.lanes))
-    return peak.vector, peak.sgpr
+def _peak(analyses: Analyses, region: Region, order: list[int]) -> tuple[int, int]:
+    curve = analyses.pressure_in_order(region, order)
+    return max(point.vector for point in curve), max(point.sgpr for point in curve)
