@@ -1,8 +1,9 @@
-"""Loads that would wait for the vector ALU to drain, if they took the register of a VALU result.
+"""Loads that would wait for the vector ALU, if they took the register of one of its results.
 
 In expert scheduling mode llc puts `s_wait_alu depctr_va_vdst` before a memory access that names
-any register which the VALU has written since the last such wait, however long ago. The waits for
-addresses and stored data are unavoidable; between two of them, loads should land elsewhere.
+any register which the VALU has written since it was last waited for, however long ago. The waits
+for addresses and stored data are unavoidable; between two of them, loads should land elsewhere.
+Results of one unit complete in order. Once units are mixed, a wait has to drain them all.
 """
 
 from dataclasses import dataclass, field
@@ -12,6 +13,11 @@ from mirtools.analysis import Analyses
 from mirtools.passes.recolor.accesses import Access, Step, Stretch
 
 
+class Result(NamedTuple):
+    access: Access
+    unit: str
+
+
 class Landing(NamedTuple):
     """A load's result, and the range of `Drains.results` that is pending when it issues."""
 
@@ -19,40 +25,50 @@ class Landing(NamedTuple):
     block: int
     start: int
     stop: int
+    drains_all: bool
 
 
 @dataclass
 class Drains:
-    results: list[Access] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
     landings: list[Landing] = field(default_factory=list)
     _start: int = 0  # of the pending results
-    _pending: set[int] = field(default_factory=set)  # their webs
+    _unit_start: int = 0  # of the last run of results from one unit
+    _latest: dict[int, int] = field(default_factory=dict)  # by web
 
     def add_block(self, stretch: Stretch) -> None:
         for step in stretch.steps:
-            if _is_memory(step):
+            flags = step.desc.flags
+            # Copies straight to LDS count as VALU instructions, so llc does not wait for them.
+            if "VALU" in flags:
+                unit = "matrix" if step.desc.is_wmma else "trans" if "TRANS" in flags else "vector"
+                self._add_results([Result(item, unit) for item in step.accesses if item.writes])
+            elif "VMEM" in flags or "DS" in flags:
                 self._add_memory_access(step, stretch.block.number)
-            elif "VALU" in step.desc.flags:
-                self._add_results([access for access in step.accesses if access.writes])
 
     def add_back_edge(self, body: list[Stretch]) -> None:
         """What is pending at the end of a loop is so at its start too."""
-        iteration = Drains(_pending=set(self._pending))
+        iteration = Drains()
         for stretch in body:
             iteration.add_block(stretch)
         self._add_results(iteration.results[iteration._start :])
 
-    def _add_results(self, results: list[Access]) -> None:
-        self.results += results
-        self._pending.update(access.web for access in results)
+    def _add_results(self, results: list[Result]) -> None:
+        for result in results:
+            if self.results and self.results[-1].unit != result.unit:
+                self._unit_start = len(self.results)
+            self._latest[result.access.web] = len(self.results)
+            self.results.append(result)
 
     def _add_memory_access(self, step: Step, block: int) -> None:
-        if any(access.reads and access.web in self._pending for access in step.accesses):
-            self._start = len(self.results)
-            self._pending.clear()
+        stop = len(self.results)
+        is_mixed = self._unit_start > self._start
         for access in step.accesses:
-            if access.writes and self._pending:
-                self.landings.append(Landing(access, block, self._start, len(self.results)))
+            if access.reads and (needed := self._latest.get(access.web, -1)) >= self._start:
+                self._start = stop if is_mixed else needed + 1
+        if self._start < stop:
+            loaded = (access for access in step.accesses if access.writes)
+            self.landings += (Landing(item, block, self._start, stop, is_mixed) for item in loaded)
 
 
 def is_expert(analyses: Analyses) -> bool:
@@ -70,7 +86,3 @@ def find_drains(timeline: list[Stretch], analyses: Analyses) -> Drains:
             drains.add_back_edge([stretches[block] for block in bodies.get(number, ())])
             drains.add_block(stretch)
     return drains
-
-
-def _is_memory(step: Step) -> bool:
-    return "VMEM" in step.desc.flags or "DS" in step.desc.flags

@@ -1,4 +1,4 @@
-"""What an assignment costs: switches, lost VOPD pairs, and new waits and nops, by block frequency."""
+"""What an assignment costs: switches, lost VOPD pairs, and waits and nops, by block frequency."""
 
 from dataclasses import dataclass, field
 from math import log
@@ -75,10 +75,10 @@ class Prices:
             amount = round(price * instructions)
             self._add_rule(earlier, later, -below, 2 * REGISTERS - 1, below + above, amount)
 
-    def locate(self, access: Access) -> tuple[int, int]:
-        """An operand's web in the search, and its offset from that web's base."""
+    def locate(self, access: Access) -> tuple[int, int, int]:
+        """An operand's web in the search, its offset from that web's base, and its width."""
         number = self._number(access)
-        return number, access.first - self.homes[number]
+        return number, access.first - self.homes[number], access.width
 
     def _number(self, access: Access) -> int:
         number = self.numbers[access.web]
@@ -88,7 +88,7 @@ class Prices:
         self, one: Access, other: Access, low: int, mask: int, extent: int, price: int
     ) -> None:
         """Charge for `extent` distances from `other`'s register to `one`'s, from `low` up."""
-        (mine, my_offset), (theirs, their_offset) = self.locate(one), self.locate(other)
+        (mine, my_offset, _), (theirs, their_offset, _) = self.locate(one), self.locate(other)
         if mine != theirs:
             low -= my_offset - their_offset
             self.rules[mine].append(Rule(theirs, low, mask, extent, price))

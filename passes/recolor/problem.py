@@ -119,17 +119,17 @@ def _checkpoints(webs: list[Web], times: int) -> t.Ints:
 def _event_table(drains: Drains, prices: Prices, block_prices: dict[int, int]) -> t.Events:
     loads = len(drains.landings)
     rows = [
-        (*prices.locate(access), access.width, loads + start, loads + stop, block_prices[block])
-        for access, block, start, stop in drains.landings
+        (*prices.locate(load), loads + start, loads + stop, block_prices[block], drains_all)
+        for load, block, start, stop, drains_all in drains.landings
     ]
     starts = [landing.start for landing in drains.landings]
     stops = [landing.stop for landing in drains.landings]
     rows += (
-        (*prices.locate(access), access.width, bisect(stops, place), bisect(starts, place), 0)
-        for place, access in enumerate(drains.results)
+        (*prices.locate(access), bisect(stops, place), bisect(starts, place), 0, False)
+        for place, (access, _) in enumerate(drains.results)
     )
     by_web = _ints(sorted(range(len(rows)), key=lambda event: rows[event][0]))
-    return t.Events._make([*_columns(rows, 6), by_web])
+    return t.Events._make([*_columns(rows, 7), by_web])
 
 
 def _web_table(webs: list[Web], prices: Prices, events: t.Events) -> t.Webs:

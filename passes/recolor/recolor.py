@@ -39,7 +39,7 @@ class VgprRecolor(Pass):
     cpus = ("gfx1250",)
     needs_final_order = True
 
-    effort: int = option(8, "rounds of search, each of a fixed number of steps per live range")
+    effort: int = option(1, "rounds of search, each of a fixed number of steps per live range")
 
     def run(self, function: MachineFunction, context: Context) -> None:
         analyses = Analyses.of(function, context.target)
@@ -91,7 +91,8 @@ def _recolor(analyses: Analyses, before: Switches, effort: int) -> Switches | No
         prices = block_prices(analyses.frequencies, heaviest)
         problem = build_problem(timeline, webs.webs, reserved, prices, analyses)
         searcher = Searcher(problem, registers, budget)
-        searcher.improve(effort)
+        for _ in range(effort):
+            searcher.run_round()
         distances = [
             0 if number == NONE else searcher.best.bases[number] - web.first
             for web, number in zip(webs.webs, problem.numbers, strict=True)

@@ -27,7 +27,7 @@ class _Writer(NamedTuple):
 
 
 def find_reuses(stretch: Stretch, loops: bool, expert: bool, target: Target) -> Iterator[Reuse]:
-    """`loops`: the block is its own successor. `expert`: llc waits for the ALU, not the hardware."""
+    """`loops`: the block is its own successor. `expert`: see `drains.is_expert`."""
     steps = [step for step in stretch.steps if step.accesses and "Meta" not in step.desc.flags]
     writers = [_writer(step, 0) for step in steps]
     if loops:

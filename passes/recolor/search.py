@@ -20,13 +20,13 @@ from mirtools.passes.recolor.kernels import tables as t
 from mirtools.passes.recolor.problem import Problem
 
 # Temperatures are in 256ths of the price of an instruction.
-_PLAN_HEATS = (100, 30, 30)
+_PLAN_HEATS = (60, 30)
 _POLISH_HEAT = 40
 
-_FRESH_ROUNDS = 2  # that start from llc's assignment; later ones go on from the best
-_PLANS = 2  # in a round
-_PLAN_SWEEPS, _POLISH_SWEEPS, _LAST_SWEEPS = 4, 6, 16
-_EVICTIONS_PER_WEB = 4
+_PLANS = 3  # for each attempt at packing
+_PLAN_SWEEPS, _POLISH_SWEEPS, _LAST_SWEEPS = 6, 4, 12
+_EVICTIONS_PER_WEB = 2
+_CLOSE_ENOUGH = 1.05  # times the price of its plan, for a packing
 
 # Registers are handed out in blocks, and each further block has to save one instruction.
 _BLOCK = 16
@@ -68,14 +68,13 @@ class Searcher:
         self._plans = count()
         self.start = self.best = self._polished(search.webs.home[:], self._floor, 0)
 
-    def improve(self, rounds: int) -> None:
-        """Leave in `best` the cheapest assignment found."""
-        for number in range(rounds):
-            origin = self.start if number < _FRESH_ROUNDS else self.best
-            self._attempt(origin, self._floor if number % 4 == 0 else self._budget)
-        if rounds:
-            self._give_back()
-            self._offer(self._polished(self.best.bases, self.best.ceiling, _LAST_SWEEPS))
+    def run_round(self) -> None:
+        """Search on, leaving in `best` the cheapest assignment so far."""
+        self._attempt(self.start, self._floor)
+        self._attempt(self.start, self._budget)
+        self._attempt(self.best, self._budget)
+        self._give_back()
+        self._offer(self._polished(self.best.bases, self.best.ceiling, _LAST_SWEEPS))
 
     def _give_back(self) -> None:
         """Bisect for the lowest ceiling that pays."""
@@ -101,7 +100,7 @@ class Searcher:
             webs.base[t.GROUPS :] = array("q", bases[t.GROUPS :])
             found = self._place(ceiling, _POLISH_SWEEPS)
             self._offer(found)
-            if found.price - self._block_price(found.ceiling) <= planned + planned // 20:
+            if found.price - self._block_price(found.ceiling) <= planned * _CLOSE_ENOUGH:
                 break
 
     def _plan(self, origin: Assignment, ceiling: int) -> tuple[int, "array[int]"]:

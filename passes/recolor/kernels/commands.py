@@ -36,29 +36,18 @@ def _restore_board(search: t.Search) -> None:
 
 def _unflatten(a: Sequence[t.Ints]) -> t.Search:
     """The arrays come in the order of the fields."""
+    # fmt: off
     return t.Search(
         a[0],
         t.Webs(a[1], a[2], a[3], a[4], a[5], a[6], a[7], a[8], a[9], a[10], a[11], a[12]),
         t.Pieces(a[13], a[14], a[15], a[16]),
         t.Rules(a[17], a[18], a[19], a[20], a[21]),
-        t.Events(a[22], a[23], a[24], a[25], a[26], a[27], a[28]),
-        t.Edges(a[29], a[30], a[31], a[32], a[33], a[34]),
-        t.Rows(a[35], a[36], a[37], a[38], a[39]),
-        t.Level(
-            a[40],
-            a[41],
-            a[42],
-            a[43],
-            a[44],
-            a[45],
-            a[46],
-            a[47],
-            a[48],
-            a[49],
-            a[50],
-            a[51],
-            a[52],
-        ),
-        t.Pressure(a[53], a[54], a[55]),
-        t.Board(a[56], a[57], a[58], a[59], a[60], a[61]),
+        t.Events(a[22], a[23], a[24], a[25], a[26], a[27], a[28], a[29]),
+        t.Edges(a[30], a[31], a[32], a[33], a[34], a[35]),
+        t.Rows(a[36], a[37], a[38], a[39], a[40]),
+        t.Level(a[41], a[42], a[43], a[44], a[45], a[46], a[47],
+                a[48], a[49], a[50], a[51], a[52], a[53]),
+        t.Pressure(a[54], a[55], a[56]),
+        t.Board(a[57], a[58], a[59], a[60], a[61], a[62]),
     )
+    # fmt: on

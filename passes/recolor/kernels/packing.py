@@ -25,7 +25,7 @@ _RANSOM_PER_WEB: Final = 8  # besides one for each of its registers
 
 
 def pack(search: Search) -> bool:
-    """Place the webs of `board.queue`, last first. False if `EVICTIONS` evictions are not enough."""
+    """Place the webs of `board.queue`, last first. False if `EVICTIONS` are not enough."""
     settings, board, webs = search.settings, search.board, search.webs
     waiting = 0
     for place in range(settings[WEBS] - GROUPS):

@@ -16,8 +16,10 @@ from mirtools.passes.recolor.kernels.tables import (
     GROUP_SIZE,
     GROUPS,
     HEAT,
+    NONE,
     PRICE,
     SWEEPS,
+    UNAFFORDABLE,
     WEBS,
     Search,
     random_below,
@@ -25,6 +27,7 @@ from mirtools.passes.recolor.kernels.tables import (
 )
 
 _FEWEST_NODES: Final = 8
+_SAMPLE: Final = 256
 
 # The fine for one register too many at one checkpoint starts at 1, and doubles as a level cools.
 _DOUBLINGS: Final = 8
@@ -66,7 +69,7 @@ def _sweep(search: Search, movable: int, temperature: int, fine: int) -> None:
         old, group = groups[node], _offer(search, node)
         if group == old:
             continue
-        allowed = tolerance(settings, level.heat[node] * temperature >> 8)
+        allowed = slack = tolerance(settings, level.heat[node] * temperature >> 8)
         if search.pressure.overflow[old]:
             allowed -= _overflow_change(search, node, old, -1) * fine
         hope = hopeful_change(search, node, group)
@@ -74,12 +77,51 @@ def _sweep(search: Search, movable: int, temperature: int, fine: int) -> None:
             continue
         allowed -= _overflow_change(search, node, group, 1) * fine
         if hope > allowed:
-            continue
-        if regroup(search, node, group) > allowed:
+            if hope <= slack:
+                _try_exchange(search, node, group, movable, slack, fine)
+        elif regroup(search, node, group) > allowed:
             regroup(search, node, old)
         else:
-            _shift_load(search, node, old, -1)
-            _shift_load(search, node, group, 1)
+            _move_load(search, node, old, group)
+
+
+def _try_exchange(
+    search: Search, node: int, group: int, movable: int, allowed: int, fine: int
+) -> None:
+    """A full group takes a node only in return for another."""
+    old = search.webs.group[node]
+    allowed -= regroup(search, node, group)
+    other = _likeliest_to_leave(search, node, old, movable) if allowed >= 0 else NONE
+    if other != NONE:
+        allowed -= regroup(search, other, old)
+        if allowed >= 0:
+            overflow = _total_overflow(search)
+            _move_load(search, node, old, group)
+            _move_load(search, other, group, old)
+            if (_total_overflow(search) - overflow) * fine <= allowed:
+                return
+            _move_load(search, other, old, group)
+            _move_load(search, node, group, old)
+        regroup(search, other, group)
+    regroup(search, node, old)
+
+
+def _likeliest_to_leave(search: Search, node: int, destination: int, movable: int) -> int:
+    """Among a sample of the nodes in this node's group that are as large and live beside it."""
+    level, webs = search.level, search.webs
+    best, best_hope = NONE, UNAFFORDABLE
+    start = random_below(search.settings, movable)
+    for place in range(start, start + min(movable, _SAMPLE)):
+        other = level.nodes[place % movable]
+        is_peer = other != node and webs.group[other] == webs.group[node]
+        if not is_peer or level.size[other] != level.size[node]:
+            continue
+        meets = webs.born[other] < webs.dies[node] and webs.born[node] < webs.dies[other]
+        if meets and destination <= webs.highest[other] // GROUP_SIZE:
+            hope = hopeful_change(search, other, destination)
+            if hope < best_hope:
+                best, best_hope = other, hope
+    return best
 
 
 def _offer(search: Search, node: int) -> int:
@@ -108,6 +150,11 @@ def _overflow_change(search: Search, node: int, group: int, sign: int) -> int:
         for point in range(row + level.span_start[span], row + level.span_end[span]):
             change += max(excess[point] + width, 0) - max(excess[point], 0)
     return change
+
+
+def _move_load(search: Search, node: int, old: int, new: int) -> None:
+    _shift_load(search, node, old, -1)
+    _shift_load(search, node, new, 1)
 
 
 def _shift_load(search: Search, node: int, group: int, sign: int) -> None:

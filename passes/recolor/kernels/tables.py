@@ -72,6 +72,7 @@ class Events(NamedTuple):
     start: Ints
     stop: Ints
     price: Ints  # of an instruction where a load is
+    drains_all: Ints  # whether a wait before a load is one for all that is pending
     by_web: Ints
 
 
