@@ -1,0 +1,165 @@
+"""What the registers of both functions hold where control flow meets.
+
+A *row* has the content of each live location of the first function, then of the second. Where
+EXEC changes, it goes on with the view of each vector location. Columns that agree on every edge
+keep their value. The others get a new one, shared by the columns that agree edge by edge.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from mirtools.check.lanes import Lanes, Mask
+from mirtools.check.locations import Location
+from mirtools.check.program import Block
+from mirtools.check.values import UNDEFINED, ZERO, Value
+
+Row = list[Value]
+
+
+class Choice(NamedTuple):
+    """A value that is one of `incoming`, by the edge on which a block was entered."""
+
+    place: int
+    incoming: list[Value]
+
+
+class Join:
+    """The top of one block. A loop's header starts out assuming that no column ever changes.
+
+    Each edge back to it then splits the columns that it proves different. Splits are never
+    undone, so this ends, and what is left holds by induction over the iterations.
+    """
+
+    def __init__(
+        self,
+        place: int,
+        sides: Sequence[Block],
+        lanes: Lanes,
+        mask: tuple[Location, ...] | None,
+        choices: dict[Value, Choice],
+    ) -> None:
+        """`mask` is the locations of EXEC, or None if it never changes."""
+        self._place, self._lanes, self._values, self._choices = place, lanes, lanes.values, choices
+        self._is_masked = mask is not None
+        self._vectors: list[tuple[int, int, bool]] = []  # column, side, whether a PHI writes it
+        self._masks: list[list[int]] = []
+        self._scalars: set[int] = set()
+        self._width = 0
+        for side, block in enumerate(sides):
+            if mask is not None:
+                chosen = {result for moves in block.phis.values() for result in moves}
+                self._masks.append([self._width + block.live.index(dword) for dword in mask])
+                for column, dword in enumerate(block.live, self._width):
+                    if dword & 1:
+                        self._vectors.append((column, side, dword in chosen))
+                    else:
+                        self._scalars.add(column)
+            self._width += len(block.live)
+        self._labels: dict[int, int] = {}  # of the columns that the loop changes
+        self._wide: set[int] = set()
+        self._exceeded: dict[int, set[Value]] = {}  # the masks that a column does not stay within
+        self._first: Row = []
+        self._assumed: Row = []
+
+    def meet(self, edges: Sequence[Row]) -> Row:
+        """The contents after the edges that come from above."""
+        if len(edges) == 1:
+            return edges[0]
+        rows = [self._with_views(contents) for contents in edges]
+        classes: dict[tuple[Value, ...], Value] = {}
+        row, changed, wide = list(rows[0]), set(), set()
+        for column, incoming in enumerate(zip(*rows, strict=True)):
+            if incoming.count(incoming[0]) == len(incoming):
+                continue
+            if incoming not in classes:
+                classes[incoming] = value = self._choice(list(incoming))
+                if self._is_masked:
+                    bounds = [self._values.bounds(item) for item in incoming if item != ZERO]
+                    self._values.supersets[value] = frozenset.intersection(*bounds)
+            row[column] = classes[incoming]
+            changed.add(column)
+            if self._is_masked and any(map(self._lanes.is_wide, incoming)):
+                wide.add(column)
+        return self._contents(row, changed, wide)
+
+    def enter_loop(self, contents: Row) -> Row:
+        """The contents at the top of any iteration, as far as is known yet."""
+        self._first = self._with_views(contents)
+        self._assumed = row = list(self._first)
+        classes: dict[tuple[int, Value, bool], Value] = {}
+        for column, label in self._labels.items():
+            first = self._first[column]
+            if self._lanes.is_wide(first):
+                self._wide.add(column)
+            key = label, first, column in self._wide
+            if key not in classes:
+                classes[key] = self._choice([first])
+                if column in self._scalars:
+                    self._values.supersets[classes[key]] = self._guess_bounds(column)
+            row[column] = classes[key]
+        return self._contents(row, set(self._labels), self._wide)
+
+    def survives(self, contents: Row) -> bool:
+        """Whether an edge back agrees with what was assumed. If not, less will be."""
+        labels: dict[tuple[int, Value], int] = {}
+        returned: dict[Value, Value] = {}
+        holds = True
+        for column, value in enumerate(self._with_views(contents)):
+            assumed, label = self._assumed[column], self._labels.get(column, -1)
+            if label < 0:
+                if value == assumed:
+                    continue
+                holds = False
+            else:
+                holds &= returned.setdefault(assumed, value) == value
+                holds &= self._stays_within(column, assumed, value)
+            if self._lanes.is_wide(value) and column not in self._wide:
+                self._wide.add(column)
+                holds = False
+            self._labels[column] = labels.setdefault((label, value), len(labels))
+        for assumed, value in returned.items():
+            if assumed in self._choices:
+                self._choices[assumed].incoming.append(value)
+        return holds
+
+    def _choice(self, incoming: list[Value]) -> Value:
+        value = self._values.fresh()
+        self._choices[value] = Choice(self._place, incoming)
+        return value
+
+    def _guess_bounds(self, column: int) -> frozenset[Value]:
+        """A mask that starts empty is guessed to collect lanes of EXEC, as a loop's exits do."""
+        first = self._first[column]
+        starts = [self._first[at] for at in self._masks[0]] if first == ZERO else [first]
+        bounds = frozenset[Value]().union(*map(self._values.bounds, starts))
+        return bounds.difference(self._exceeded.get(column, ()))
+
+    def _stays_within(self, column: int, assumed: Value, value: Value) -> bool:
+        bounds = self._values.supersets.get(assumed, ())
+        exceeded = [bound for bound in bounds if not self._values.is_subset(value, bound)]
+        if exceeded:
+            self._exceeded.setdefault(column, set()).update(exceeded)
+        return not exceeded
+
+    def _masks_of(self, row: Row) -> list[Mask]:
+        return [tuple(row[column] for column in columns) for columns in self._masks]
+
+    def _with_views(self, contents: Row) -> Row:
+        masks, view = self._masks_of(contents), self._lanes.view
+        return contents + [view(contents[column], masks[side]) for column, side, _ in self._vectors]
+
+    def _contents(self, row: Row, changed: set[int], wide: set[int]) -> Row:
+        """A vector register that changed has its view in the active lanes."""
+        lanes, masks, contents = self._lanes, self._masks_of(row), row[: self._width]
+        for (column, side, is_phi), view in zip(self._vectors, row[self._width :], strict=True):
+            if column not in changed:
+                continue
+            mask, whole = masks[side], row[column]
+            if column in wide:
+                whole = lanes.merge(lanes.every, whole, UNDEFINED)
+            elif mask == lanes.entry or (view == whole and not is_phi):
+                # A PHI is not even then its plain value: a lane that leaves a loop keeps its own.
+                contents[column] = view
+                continue
+            contents[column] = lanes.merge(mask, view, whole)
+        return contents

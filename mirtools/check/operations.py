@@ -1,0 +1,210 @@
+"""Translate an instruction as one uninterpreted operation on all that it reads."""
+
+from collections.abc import Hashable, Sequence
+
+from mirtools.check.effects import Effect
+from mirtools.check.forms import DWORD_SOURCE, FIELD, MODIFIERS, Form, Slot, form_of
+from mirtools.check.locations import NOTHING, Location
+from mirtools.check.steps import COMPARE, COMPUTE, EFFECT, WRITES_INACTIVE, Builder, Sources, Step
+from mirtools.mir import BlockRef, Imm, MachineInstr, Operand, Reg, RegFlag
+from mirtools.target import InstrDesc
+from mirtools.target.msb import mode_field, with_mode
+
+Fields = tuple[tuple[str, Hashable], ...]
+Source = tuple[int, Sources]  # modifiers and dwords
+
+# The order of the copies is that of their effects, so their counters need no value.
+_COUNTERS = ("$asynccnt", "$tensorcnt")
+_AMBIENT = ("$mode", "$exec")
+_VARIADIC = Slot(FIELD, "", 0)
+_WRITES_HIGH = 8
+_SDWA_PRESERVE = 2
+
+
+def add_operation(
+    builder: Builder,
+    name: str,
+    fields: Fields,
+    sources: Sequence[Source],
+    results: Sources,
+    is_symmetric: bool,
+) -> Step:
+    """The one spelling of an operation, whichever instruction it is part of."""
+    dwords: list[Location] = []
+    widths = []
+    for modifiers, source in sources:
+        dwords += source
+        widths.append((modifiers, len(source)))
+    shape = builder.shape((name, fields, tuple(widths), len(results)))
+    step = builder.add(COMPUTE, dwords, results, shape)
+    if is_symmetric and widths[0][1] == widths[1][1]:
+        step.swap, step.swapped_shape = widths[0][1], shape
+        if widths[0] != widths[1]:
+            swapped = (widths[1], widths[0], *widths[2:])
+            step.swapped_shape = builder.shape((name, fields, swapped, len(results)))
+    return step
+
+
+def translate_operation(
+    builder: Builder, instr: MachineInstr, desc: InstrDesc, effect: Effect | None, extra: Fields
+) -> None:
+    form, operands = form_of(desc), instr.operands
+    slots, inactive = form.slots, form.inactive
+    fields = list(extra)
+    sources: list[Source] = []
+    written: list[Reg] = []
+    implicit: list[Reg] = []
+    for place, operand in enumerate(operands):
+        role, name, modifiers = slots[place] if place < len(slots) else _VARIADIC
+        if type(operand) is Reg:
+            if operand.flags & RegFlag.IMPLICIT:
+                implicit.append(operand)
+                continue
+            if operand.flags & RegFlag.DEF:
+                written.append(operand)
+                continue
+            dwords = builder.read(operand, inactive)
+        elif role == FIELD:
+            if type(operand) is not Imm or operand.value or name == "imm":
+                fields.append((name or str(place), _field(builder, instr, desc, name, operand)))
+            continue
+        elif role == MODIFIERS and type(operand) is Imm:
+            continue
+        else:
+            dwords = (constant_source(builder, operand, role == DWORD_SOURCE),)
+        bits = operands[modifiers] if modifiers else None
+        sources.append((bits.value if type(bits) is Imm else 0, dwords))
+
+    writes_high = form.selects_result_half and any(bits & _WRITES_HIGH for bits, _ in sources)
+    if form.is_mirrored:
+        sources[:2] = sources[1::-1]
+        if writes_high:
+            fields.append(("mirrored", True))
+    if writes_high or desc.is_unknown or ("dst_unused", _SDWA_PRESERVE) in fields:
+        sources += [(0, builder.read(Reg(op.name, 0, op.subreg), inactive)) for op in written]
+    results = [dword for operand in written for dword in builder.write(operand)]
+    indexes = form.indexes_registers or (desc.name[:5] == "V_MOV" and _has(implicit, "$m0"))
+    if form.names_matter or indexes:
+        fields.append(("registers", _register_names(builder, instr, relative=indexes)))
+    if effect and instr.memory_operands:
+        fields.append(("memory", instr.memory_operands))
+    _add_implicit(builder, instr, desc, implicit, sources, results, effect is not None, indexes)
+
+    is_symmetric = form.is_symmetric and not writes_high
+    step = add_operation(builder, form.name, tuple(fields), sources, results, is_symmetric)
+    step.inactive = inactive | (WRITES_INACTIVE if _ignores_exec(desc, form) else 0)
+    if effect:
+        step.kind, step.effect = EFFECT, effect
+    elif form.name.startswith("V_CMP"):
+        step.kind = COMPARE
+
+
+def constant_source(builder: Builder, operand: Operand, is_dword: bool) -> Location:
+    if is_dword and type(operand) is Imm and -(1 << 31) <= operand.value < 1 << 32:
+        return builder.locations.constant(operand.value)
+    return builder.locations.constant(str(operand))
+
+
+def stray_operands(
+    builder: Builder, instr: MachineInstr, desc: InstrDesc, implicit: Sequence[Reg]
+) -> list[Reg]:
+    """The implicit operands that are neither the opcode's own nor there for liveness alone.
+
+    llc puts the whole tuple on each instruction that copies or spills a part of it.
+    """
+    strays = []
+    for operand in implicit:
+        own = desc.implicit_defs if operand.flags & RegFlag.DEF else desc.implicit_uses
+        if operand.name in own or operand.name in _COUNTERS:
+            continue
+        if operand.name in ("$vcc_lo", "$exec_lo") and operand.name[:-3] in own:
+            continue
+        named = {
+            dword
+            for other in instr.operands
+            if type(other) is Reg and not other.flags & RegFlag.IMPLICIT
+            for dword in builder.place(other).dwords
+        }
+        if operand.tied_def is not None or named.isdisjoint(builder.place(operand).dwords):
+            strays.append(operand)
+    return strays
+
+
+def _add_implicit(
+    builder: Builder,
+    instr: MachineInstr,
+    desc: InstrDesc,
+    implicit: Sequence[Reg],
+    sources: list[Source],
+    results: list[Location],
+    has_effect: bool,
+    indexes: bool,
+) -> None:
+    """Implicit operands follow the explicit ones, as `vcc` does in the 64-bit encodings."""
+    locations, form = builder.locations, form_of(desc)
+    ambient = []
+    for name in desc.implicit_uses:
+        if name in _AMBIENT:
+            ambient.append(name)
+        elif name not in _COUNTERS:
+            dwords = locations.implicit(name)
+            is_undef = any(op.flags & RegFlag.UNDEF and op.name.startswith(name) for op in implicit)
+            sources.append((0, (NOTHING,) * len(dwords) if is_undef else dwords))
+    for name in desc.implicit_defs:
+        if name not in _COUNTERS:
+            results += locations.implicit(name)
+    is_literal = indexes or form.names_matter
+    for operand in implicit if is_literal else stray_operands(builder, instr, desc, implicit):
+        if operand.name in _COUNTERS:
+            continue
+        if operand.flags & RegFlag.DEF:
+            results += builder.write(operand)
+        elif has_effect or is_literal or operand.tied_def is not None:
+            sources.append((0, builder.read(operand, form.inactive)))
+    if form.names_matter or "$mode" in ambient:
+        sources.append((0, locations.mode))
+    # Whatever reads the active lanes of a register depends on which they are.
+    is_pseudo = not desc.implicit_uses and "SALU" not in desc.flags and "VALU" not in desc.flags
+    is_pseudo &= "SMRD" not in desc.flags and bool(sources or results)
+    if form.names_matter or is_pseudo or "$exec" in ambient:
+        sources.append((0, locations.exec))
+
+
+def _ignores_exec(desc: InstrDesc, form: Form) -> bool:
+    return "WRITELANE" in form.name or desc.name == "SI_SPILL_S32_TO_VGPR"
+
+
+def _has(operands: Sequence[Reg], name: str) -> bool:
+    return any(operand.name == name for operand in operands)
+
+
+def _field(
+    builder: Builder, instr: MachineInstr, desc: InstrDesc, name: str, operand: Operand
+) -> Hashable:
+    if type(operand) is BlockRef:
+        return "a block"  # targets are compared as edges
+    if type(operand) is not Imm:
+        return str(operand)
+    if name == "imm" and desc.name.startswith("S_SETREG") and builder.target.cpu == "gfx1250":
+        # These spare bits carry the VGPR groups, which are checked apart.
+        field = mode_field(instr, desc)
+        if field and field.has_spare_bits:
+            return with_mode(operand.value, 0) & 0xFFFFFFFF
+    return operand.value
+
+
+def _register_names(builder: Builder, instr: MachineInstr, relative: bool) -> Hashable:
+    """The physical registers. An indexed one needs only to keep its place in its tuple."""
+    registers = [op for op in instr.operands if type(op) is Reg and op.name not in _COUNTERS]
+    tuples = [builder.place(op).dwords for op in registers if op.is_implicit and relative]
+    names: list[Hashable] = []
+    for operand in registers:
+        first = builder.place(operand).dwords[:1]
+        holder = next((item for item in tuples if len(item) > 1 and set(first) & set(item)), None)
+        if holder:
+            names.append(holder.index(first[0]))
+        elif operand.is_physical and not (relative and any(len(item) > 2 for item in tuples)):
+            names.append(operand.name)
+        else:
+            names.append("")
+    return tuple(names)

@@ -1,0 +1,263 @@
+"""A function as steps: its blocks, the edges that leave them, and what is live on each."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mirtools.check.effects import ORDERED, Effect, effect_of
+from mirtools.check.locations import FIRST_VIRTUAL, Location, Locations, held_by, physical
+from mirtools.check.moves import translator_of
+from mirtools.check.operations import Fields, stray_operands, translate_operation
+from mirtools.check.packed import has_halves, translate_halves
+from mirtools.check.steps import COMPUTE, DISCARD, EFFECT, WRITES_INACTIVE, Builder, Step
+from mirtools.check.values import Value
+from mirtools.mir import BlockRef, MachineBasicBlock, MachineFunction, MachineInstr, Reg, RegFlag
+from mirtools.target import InstrDesc
+
+# These change no value. Switches and padding have checks of their own.
+_HINTS = frozenset(
+    {"BUNDLE", "S_DELAY_ALU", "S_CLAUSE", "S_SET_VGPR_MSB", "S_BRANCH", "PHI", "CFI_INSTRUCTION"}
+    | {"SCHED_BARRIER", "SCHED_GROUP_BARRIER", "IGLP_OPT", "FAKE_USE", "PSEUDO_PROBE"}
+    | {"DBG_VALUE", "DBG_VALUE_LIST", "DBG_INSTR_REF", "DBG_PHI", "DBG_LABEL"}
+)
+PADDING = frozenset({"S_NOP", "V_NOP_e32", "V_NOP_e64"})
+
+# Every register that one of LLVM's calling conventions makes a callee preserve.
+_CALLEE_SAVED = frozenset(
+    [physical("vgpr", number) for number in range(40, 256) if number % 16 >= 8]
+    + [physical("agpr", number) for number in range(32, 256)]
+    + [physical("sgpr", number) for number in range(30, 106)]
+)
+
+Translations = dict[Hashable, list[Step]]
+
+
+class Stretch(NamedTuple):
+    """Steps, each with its instruction, after which control may go to the blocks `targets`."""
+
+    steps: list[Step]
+    instrs: list[MachineInstr]
+    targets: list[int]
+
+
+@dataclass(eq=False)
+class Block:
+    """Blocks are named by their place in the layout. `phis` is by predecessor, then by result."""
+
+    source: MachineBasicBlock
+    stretches: list[Stretch] = field(default_factory=list)
+    phis: dict[int, dict[Location, Location]] = field(default_factory=dict)
+    constants: dict[Location, Value] = field(default_factory=dict)
+    live: list[Location] = field(default_factory=list)  # after the PHIs
+
+    @property
+    def targets(self) -> list[int]:
+        return [target for stretch in self.stretches for target in stretch.targets]
+
+
+class UnsupportedError(Exception):
+    """Something that keeps the checker from deciding."""
+
+
+class Program:
+    """`pair` is both functions: a call or a return concerns the registers of either."""
+
+    def __init__(
+        self,
+        function: MachineFunction,
+        pair: tuple[MachineFunction, MachineFunction],
+        locations: Locations,
+        translations: Translations,
+    ) -> None:
+        self.function, self.locations = function, locations
+        self.builder = Builder(function, locations)
+        self.is_kernel = True
+        self._pair, self._translations = pair, translations
+        self._registers: list[Location] | None = None
+        self._places = {block.number: place for place, block in enumerate(function.blocks)}
+        self.blocks = [self._translate_block(block) for block in function.blocks]
+
+    def steps(self) -> Iterable[Step]:
+        return (step for block in self.blocks for part in block.stretches for step in part.steps)
+
+    def changes_lanes(self) -> bool:
+        """Whether any write may reach other lanes than those that are active on entry."""
+        mask = set(self.locations.exec)
+        return any(
+            step.inactive & WRITES_INACTIVE or not mask.isdisjoint(step.results)
+            for step in self.steps()
+        )
+
+    def _translate_block(self, source: MachineBasicBlock) -> Block:
+        block, place = Block(source), self._places[source.number]
+        describe = self.locations.target.desc
+        stretch = Stretch([], [], [])
+        block.stretches.append(stretch)
+        listed = [self._place_of(successor.number) for successor in source.successors or ()]
+        for header in source:
+            for instr in header.walk() if header.bundled else (header,):
+                desc = describe(instr)
+                if instr.opcode == "PHI":
+                    self._add_phi(block, instr)
+                    continue
+                if instr.opcode not in _HINTS:
+                    steps = self._steps_of(instr, desc, header)
+                    stretch.steps.extend(steps)
+                    stretch.instrs.extend([instr] * len(steps))
+                if "Terminator" not in desc.flags and "Variadic" not in desc.flags:
+                    continue
+                named = [self._place_of(op.number) for op in instr.operands if type(op) is BlockRef]
+                stretch.targets.extend(listed if "IndirectBranch" in desc.flags else named)
+                if "Barrier" in desc.flags or "Return" in desc.flags:
+                    return block
+                if named:
+                    stretch = Stretch([], [], [])
+                    block.stretches.append(stretch)
+        if place + 1 < len(self.function.blocks) and source.successors != ():
+            stretch.targets.append(place + 1)
+        stretch.targets.extend([other for other in listed if other not in block.targets])
+        if not stretch.targets:
+            self._observe_fragment(stretch)
+        return block
+
+    def _place_of(self, number: int) -> int:
+        if number not in self._places:
+            raise self.function.error(None, f"@{self.function.name} has no bb.{number}")
+        return self._places[number]
+
+    def _add_phi(self, block: Block, instr: MachineInstr) -> None:
+        result, *rest = instr.operands
+        for source, origin in zip(rest[::2], rest[1::2], strict=False):
+            if not (type(result) is Reg and type(source) is Reg and type(origin) is BlockRef):
+                raise self.function.error(instr, "a PHI takes pairs of a register and a block")
+            place, sources = self.builder.place(result), self.builder.read(source)
+            if self.builder.finish():
+                sources = self.builder.place(source).dwords
+            if len(sources) != len(place.dwords) or self.builder.place(source).half != place.half:
+                raise UnsupportedError(f"the operands of '{instr}' differ in size")
+            moves = block.phis.setdefault(self._place_of(origin.number), {})
+            moves.update(zip(place.dwords, sources, strict=True))
+
+    def _steps_of(self, instr: MachineInstr, desc: InstrDesc, header: MachineInstr) -> list[Step]:
+        extra: Fields = ()
+        if header.bundled and desc.name.startswith("S_GETPC"):
+            # The rest of its bundle holds offsets from it.
+            extra = (("bundle", tuple(member.opcode for member in header.bundled)),)
+        key = instr.opcode, instr.operands, instr.memory_operands, extra
+        steps = self._translations.get(key)
+        if steps is None:
+            self._translate(instr, desc, extra)
+            steps = self._translations[key] = self.builder.finish()
+        if "Return" in desc.flags and not desc.name.startswith("S_ENDPGM"):
+            self.is_kernel = False
+        return steps
+
+    def _translate(self, instr: MachineInstr, desc: InstrDesc, extra: Fields) -> None:
+        builder = self.builder
+        if instr.opcode in PADDING:
+            implicit = [op for op in instr.operands if type(op) is Reg]
+            # Tests give a nop operands to make it stand for any producer or consumer.
+            if stray_operands(builder, instr, desc, implicit):
+                translate_operation(builder, instr, desc, Effect(ORDERED), extra)
+            return
+        translator = translate_halves if has_halves(desc, builder.target.cpu) else None
+        translator = translator or translator_of(desc)
+        if translator and translator(builder, instr, desc):
+            implicit = [op for op in instr.defs() if op.flags & RegFlag.IMPLICIT]
+            if implicit and "Meta" not in desc.flags:
+                for stray in stray_operands(builder, instr, desc, implicit):
+                    builder.discard_late(builder.write(stray))
+            return
+        builder.finish()
+        if "Return" in desc.flags and not desc.name.startswith("S_ENDPGM"):
+            saved = [dword for dword in self._named_registers() if dword in _CALLEE_SAVED]
+            self._observe("the callee-saved registers", saved)
+        translate_operation(builder, instr, desc, effect_of(instr, desc), extra)
+        if "Call" in desc.flags:
+            self._pass_through_call(instr)
+
+    def _observe(self, description: str, dwords: list[Location]) -> None:
+        step = self.builder.add(EFFECT, dwords, (), self.builder.shape(description))
+        step.effect = Effect(ORDERED)
+
+    def _observe_fragment(self, stretch: Stretch) -> None:
+        """Code that just stops is a fragment, whose results are the registers that it leaves."""
+        self._observe("the registers at the end", self._named_registers())
+        stretch.steps.extend(self.builder.finish())
+        stretch.instrs.append(MachineInstr("the end of the code"))
+
+    def _pass_through_call(self, call: MachineInstr) -> None:
+        """Whether a register survives depends on which it is, so its new value says which."""
+        kept = {dword for result in call.defs() for dword in self.builder.place(result).dwords}
+        for dword in self._named_registers():
+            if dword not in kept and dword not in self.locations.exec:
+                shape = self.builder.shape(("across a call", dword))
+                self.builder.add(COMPUTE, (dword,), (dword,), shape)
+
+    def _named_registers(self) -> list[Location]:
+        if self._registers is None:
+            names = {
+                operand.name
+                for function in self._pair
+                for instr in function.walk()
+                for operand in instr.operands
+                if type(operand) is Reg and operand.name not in ("$asynccnt", "$tensorcnt")
+            }
+            places = map(self.locations.of_physical, names)
+            self._registers = sorted({dword for place in places for dword in place.dwords})
+        return self._registers
+
+
+def find_live_locations(program: Program, changes_lanes: bool) -> None:
+    """Fill in `live` and `constants`. Only live locations have a value when a block starts.
+
+    Where EXEC changes, a vector write keeps old lanes, so it does not end the old value's life,
+    unless it is the only write of a virtual register.
+    """
+    rewritten: set[Location] = set()
+    if changes_lanes:
+        writes = Counter(
+            d for step in program.steps() if step.kind != DISCARD for d in step.results
+        )
+        rewritten = {d for d, count in writes.items() if d & 1 and (count > 1 or d < FIRST_VIRTUAL)}
+    blocks = program.blocks
+    summaries = [[_summary(part, rewritten) for part in block.stretches] for block in blocks]
+    predecessors: list[list[int]] = [[] for _ in blocks]
+    for place, block in enumerate(blocks):
+        for target in block.targets:
+            predecessors[target].append(place)
+        read = [reads for reads, _ in summaries[place]]
+        read += [set(blocks[target].phis.get(place, {}).values()) for target in block.targets]
+        block.constants = {d: held_by(d) for reads in read for d in reads if d < 0}
+    live: list[set[Location]] = [set() for _ in blocks]
+    pending = dict.fromkeys(range(len(blocks)))
+    while pending:
+        place, _ = pending.popitem()
+        block, needed = blocks[place], set[Location]()
+        for stretch, (reads, kills) in zip(
+            block.stretches[::-1], summaries[place][::-1], strict=True
+        ):
+            for target in stretch.targets:
+                moves = blocks[target].phis.get(place)
+                needed |= {moves.get(d, d) for d in live[target]} if moves else live[target]
+            needed = needed - kills | reads
+        needed = needed.difference(block.constants).union(program.locations.exec)
+        if needed != live[place]:
+            live[place] = needed
+            pending.update(dict.fromkeys(predecessors[place]))
+    for block, needed in zip(blocks, live, strict=True):
+        block.live = sorted(needed)
+
+
+def _summary(stretch: Stretch, rewritten: set[Location]) -> tuple[set[Location], set[Location]]:
+    """What a stretch reads before writing it, and what it writes."""
+    reads: set[Location] = set()
+    kills: set[Location] = set()
+    for step in reversed(stretch.steps):
+        reads.difference_update(step.results)
+        kills.update(step.results)
+        reads.update(step.sources)
+        if rewritten and step.kind != DISCARD:
+            reads.update(rewritten.intersection(step.results))
+    return reads, kills

@@ -1,0 +1,102 @@
+"""Symbolic values, shared by both functions, so that two are equal when their numbers are.
+
+A value is 32 bits, or 16 where a half is named. Operations are not interpreted: an operation on
+equal arguments gives the same number, and nothing else does, except for the identities on halves
+and on lane masks that are written here.
+"""
+
+from collections.abc import Hashable
+from typing import Final
+
+Value = int
+Arguments = tuple[Value, ...]
+
+UNDEFINED: Final = 0
+ZERO: Final = 1
+ALL_ONES: Final = 2
+
+_DWORD = 0xFFFFFFFF
+
+
+class Values:
+    """`terms` maps a shape and its arguments to the first of its consecutive results."""
+
+    def __init__(self) -> None:
+        self.count = ALL_ONES + 1
+        self.terms: dict[tuple[int, Arguments], Value] = {}
+        self.shapes: dict[Hashable, int] = {}
+        self.constants: dict[Hashable, Value] = {0: ZERO, _DWORD: ALL_ONES}
+        self.supersets: dict[Value, frozenset[Value]] = {}
+        self._halves: dict[Value, tuple[Value, Value]] = {}
+        self._wholes: dict[tuple[Value, Value], Value] = {}
+        self._differences: dict[Value, tuple[Value, Value]] = {}
+
+    def fresh(self) -> Value:
+        self.count += 1
+        return self.count - 1
+
+    def shape(self, description: Hashable) -> int:
+        """A number for all that an operation is, apart from its arguments."""
+        return self.shapes.setdefault(description, len(self.shapes))
+
+    def constant(self, description: Hashable) -> Value:
+        """A dword, given as an integer, or anything else that never changes."""
+        if type(description) is int:
+            description &= _DWORD
+        if description not in self.constants:
+            self.constants[description] = self.fresh()
+        return self.constants[description]
+
+    def term(self, description: Hashable, *arguments: Value) -> Value:
+        key = self.shape(description), arguments
+        if key not in self.terms:
+            self.terms[key] = self.fresh()
+        return self.terms[key]
+
+    def halves(self, whole: Value) -> tuple[Value, Value]:
+        """The low and the high 16 bits."""
+        if whole in (UNDEFINED, ZERO):
+            return whole, whole
+        if whole not in self._halves:
+            self._halves[whole] = self.term("low half", whole), self.term("high half", whole)
+            self._wholes[self._halves[whole]] = whole
+        return self._halves[whole]
+
+    def join_halves(self, low: Value, high: Value) -> Value:
+        if low == high and low in (UNDEFINED, ZERO):
+            return low
+        if (low, high) not in self._wholes:
+            self._wholes[low, high] = whole = self.term("halves", low, high)
+            self._halves[whole] = low, high
+        return self._wholes[low, high]
+
+    def is_subset(self, inner: Value, outer: Value) -> bool:
+        """Whether every bit of `inner` is known to be set in `outer`."""
+        return inner in (outer, ZERO) or outer == ALL_ONES or outer in self.supersets.get(inner, ())
+
+    def bounds(self, value: Value) -> frozenset[Value]:
+        """The value and its known supersets."""
+        return self.supersets.get(value, frozenset()) | {value}
+
+    def bitwise(self, operation: str, left: Value, right: Value) -> Value:
+        """AND, OR, XOR or ANDN2, with the identities by which EXEC is narrowed and restored."""
+        if UNDEFINED in (left, right):
+            return self.term(operation, *(left, right) if operation == "ANDN2" else (left + right,))
+        if operation == "ANDN2":
+            result = self.term(operation, left, right)
+            self._differences[result] = left, right
+            self.supersets[result] = self.bounds(left)
+            return result
+        left, right = sorted((left, right))
+        for inner, outer in ((left, right), (right, left)):
+            if self.is_subset(inner, outer):
+                if operation == "XOR":
+                    return self.bitwise("ANDN2", outer, inner)
+                return inner if operation == "AND" else outer
+            whole, removed = self._differences.get(outer, (UNDEFINED, UNDEFINED))
+            if operation == "OR" and removed == inner:
+                return self.bitwise("OR", whole, inner)
+        result = self.term(operation, left, right)
+        first, second = self.bounds(left), self.bounds(right)
+        self.supersets[result] = first | second if operation == "AND" else first & second
+        return result
