@@ -94,7 +94,7 @@ class Shadow:
             self.decisions.append(Decision(instr, False, objection))
             return False
         start = self._start(instr, self._slot)
-        reason = f"split at slot {start} of a {self.passes}-pass MFMA"
+        reason = f"split at slot {start} of an MFMA of {self.passes} passes"
         if split.high_first:
             reason += ", high half first"
         if self._behind:

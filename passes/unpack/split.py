@@ -56,6 +56,23 @@ class Packed:
         self.clamp = desc.imm(instr, "clamp") or 0
         self.result = instr.defs()[0]
         self.implicit = [op for op in instr.operands if isinstance(op, Reg) and op.is_implicit]
+        self._halves_of = {
+            register: self._half_units(register)
+            for register in (self.result, *self.sources)
+            if isinstance(register, Reg)
+        }
+        # By the half of the result: which half of each source it reads, and the dword of that.
+        self._selections = [
+            [HIGH if bits & packed.READS_HIGH[half] else LOW for bits in self.modifiers]
+            for half in (LOW, HIGH)
+        ]
+        self._sources_of = [
+            [
+                self._part(source, selected) if isinstance(source, Reg) else source
+                for source, selected in zip(self.sources, selections, strict=True)
+            ]
+            for selections in self._selections
+        ]
 
     def objection(self) -> str:
         """The rule, other than overlap, that the operands break; or ''."""
@@ -67,22 +84,21 @@ class Packed:
         for source, bits in zip(self.sources, self.modifiers, strict=True):
             if not isinstance(source, Reg) and (objection := self._constant_fault(source, bits)):
                 return objection
-        registers = [op for op in (self.result, *self.sources) if isinstance(op, Reg)]
-        if not all(map(self._has_halves, registers)):
+        if not all(map(self._has_halves, self._halves_of)):
             return "operands: a register cannot be named half by half"
         if self.exceeds_constant_bus():
             return CONSTANT_BUS
         # It would stand on the first half and seem to overwrite the sources of the second.
         overwritten = self._units(*(op for op in self.implicit if op.is_def))
         kept = self._units(*(op for op in self.implicit if op.is_use))
-        if (overwritten - kept) & self._units(*self.sources):
+        if overwritten and (overwritten - kept) & self._units(*self.sources):
             return "overlap: an implicit definition covers a source"
         return ""
 
     def exceeds_constant_bus(self) -> bool:
         """A pair of SGPRs counts once when packed, but its two dwords count separately."""
         return not all(
-            fits_constant_bus(self._sources_of(half), self.function, self.target)
+            fits_constant_bus(self._sources_of[half], self.function, self.target)
             for half in (LOW, HIGH)
         )
 
@@ -90,13 +106,13 @@ class Packed:
         """What one half of the result is computed from."""
         return {
             unit
-            for source, selected in zip(self.sources, self._selections(half), strict=True)
+            for source, selected in zip(self.sources, self._selections[half], strict=True)
             if isinstance(source, Reg)
-            for unit in self._half_units(source, selected)
+            for unit in self._halves_of[source][selected]
         }
 
     def writes(self, half: int) -> set[Unit]:
-        return self._half_units(self.result, half)
+        return self._halves_of[self.result][half]
 
     def split(self, first: int, second: int) -> Split:
         # `undef` says that the rest of the register is dead, which only the first half may say.
@@ -132,7 +148,7 @@ class Packed:
             "dst_sel": packed.SDWA_WORD[half] if keeps_other else packed.SDWA_DWORD,
             "dst_unused": packed.SDWA_PRESERVE if keeps_other else packed.SDWA_PAD,
         }
-        parts = zip(self._sources_of(half), self.modifiers, self._selections(half), strict=True)
+        parts = zip(self._sources_of[half], self.modifiers, self._selections[half], strict=True)
         for number, (source, bits, selected) in enumerate(parts):
             modifiers = packed.VOP3_NEGATE if bits & packed.NEGATES[half] else 0
             if self.form.halves is Halves.OP_SEL:
@@ -150,16 +166,6 @@ class Packed:
             operands.append(Reg(result.name, flags, result.subreg, tied_def=0))
         return self.instr.derive(self.form.opcode, operands)
 
-    def _selections(self, half: int) -> list[int]:
-        """For each source, which of its halves this half of the result reads."""
-        return [HIGH if bits & packed.READS_HIGH[half] else LOW for bits in self.modifiers]
-
-    def _sources_of(self, half: int) -> list[Operand]:
-        return [
-            self._part(source, selected) if isinstance(source, Reg) else source
-            for source, selected in zip(self.sources, self._selections(half), strict=True)
-        ]
-
     def _part(self, register: Reg, half: int) -> Reg:
         """The dword that holds a half. It loses `killed`, as the other half may still read it."""
         register = register.with_flags(remove=_LIFE_ENDS)
@@ -174,14 +180,14 @@ class Packed:
         return register.renamed(physical._replace(first=physical.first + half, dwords=1).name)
 
     def _has_halves(self, register: Reg) -> bool:
-        width = 4 if self.form.halves is Halves.DWORDS else 2
+        units = 2 if self.form.halves is Halves.DWORDS else 1
         named = register.is_virtual or self.target.register(self._part(register, HIGH).name)
-        return bool(named) and len(self._units(register.with_flags(remove=RegFlag.UNDEF))) == width
+        return bool(named) and all(len(half) == units for half in self._halves_of[register])
 
-    def _half_units(self, register: Reg, half: int) -> set[Unit]:
+    def _half_units(self, register: Reg) -> tuple[set[Unit], set[Unit]]:
         units = sorted(self._units(register.with_flags(remove=RegFlag.UNDEF)))
         middle = len(units) // 2
-        return set(units[middle:] if half == HIGH else units[:middle])
+        return set(units[:middle]), set(units[middle:])
 
     def _units(self, *operands: Operand) -> set[Unit]:
         return units_of(operands, self.function, self.target)

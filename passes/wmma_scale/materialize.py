@@ -13,7 +13,7 @@ from mirtools.passes.wmma_scale.scales import (
     scalar_scale_uses,
 )
 
-# Frequencies become integers, so that a tie is exact and copies nothing.
+# Frequencies become integers, so that ties are exact.
 _WEIGHT_OF_ENTRY = 1 << 20
 
 
@@ -55,7 +55,10 @@ def _choose_by_frequency(
     """The copies to make, and those that would be made if registers were free."""
 
     def weight(block: int) -> int:
-        return max(1, round(analyses.frequencies[block] * _WEIGHT_OF_ENTRY))
+        # As in the PR, a tie goes to taking the reads out of a loop.
+        loop = analyses.loops.innermost(block)
+        bonus = loop.depth if loop else 0
+        return max(1, round(analyses.frequencies[block] * _WEIGHT_OF_ENTRY)) + bonus
 
     for scale in found.scales:
         found.sink(scale)

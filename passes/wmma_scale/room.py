@@ -1,12 +1,10 @@
-"""Whether the VGPRs that copies hold fit under the function's limit.
-
-The pressure is that of the unscheduled code, which is usually above what llc ends with.
-"""
+"""Whether the VGPRs that copies hold fit under the function's limit."""
 
 from collections.abc import Sequence
 from itertools import accumulate
 
 from mirtools.analysis import Analyses
+from mirtools.passes.wmma_scale.occupied import Occupied
 from mirtools.passes.wmma_scale.scales import Scale, Scales
 
 _LOW_VGPRS = 256
@@ -18,6 +16,7 @@ class Room:
     def __init__(self, scales: Scales, analyses: Analyses) -> None:
         self._scales = scales
         self._analyses = analyses
+        self._occupied = Occupied(analyses)
         self._lives: dict[Scale, dict[int, range]] = {}
 
     def crowded(self, chosen: Sequence[Scale]) -> list[Scale]:
@@ -33,9 +32,9 @@ class Room:
             for scale, life in live_here.items():
                 changes[life.start] += scale.dwords
                 changes[life.stop] -= scale.dwords
-            curve = zip(accumulate(changes), self._analyses.pressure(block), strict=False)
+            curve = zip(accumulate(changes), self._occupied.curve(block), strict=False)
             for position, (held, pressure) in enumerate(curve):
-                excess = held - min(limit - pressure.vgpr, _LOW_VGPRS)
+                excess = held - min(limit - pressure, _LOW_VGPRS)
                 if held and excess > worst:
                     worst = excess
                     crowd = [scale for scale, life in live_here.items() if position in life]
