@@ -14,7 +14,7 @@ from dataclasses import dataclass
 
 from mirtools.mir import MachineFunction
 from mirtools.passes.affinity.planner import Attempt, Plan, Planner, Unplannable
-from mirtools.passes.affinity.stream import Switches
+from mirtools.passes.affinity.predict import Switches
 from mirtools.passes.base import Context, Pass, option
 from mirtools.passes.stage import Stage
 
@@ -63,7 +63,7 @@ class VgprMsbAffinity(Pass):
     def _too_little_to_gain(self, planner: Planner) -> str:
         base = planner.unhinted
         weight, where = (
-            (base.least_in_loops, " in loops") if planner.has_loops else (base.overall, "")
+            (base.most_in_loops, " in loops") if planner.has_loops else (base.overall, "")
         )
         if self.benefit_pct and weight < self.min_base_switch:
             return (

@@ -1,13 +1,12 @@
 """The affinity graph: what it costs to put two values in different groups."""
 
 from mirtools.passes.affinity.ranges import Value
-from mirtools.passes.affinity.stream import Access, Block
+from mirtools.passes.affinity.stream import DST, SRC0, SRC2, Access, Block
 
 # The cost of one switch. It divides evenly among up to four slots.
 _SWITCH_WEIGHT = 144
 _WIDEST_COUNTED = 8
 _MOST_ADDRESS_BOOST = 2
-_SRC0, _SRC2, _DST = 0, 2, 3
 
 # Weights by pair of values, in the order in which the pairs first meet.
 Graph = dict[tuple[Value, Value], int]
@@ -23,7 +22,7 @@ def build_graph(blocks: list[Block]) -> Graph:
         for access in block.accesses:
             loaded_before, loaded = loaded, _lds_load_width(access)
             if access.desc.name == "COPY":
-                _connect(graph, _value_in(access, _SRC0), _value_in(access, _DST), weight)
+                _connect(graph, _value_in(access, SRC0), _value_in(access, DST), weight)
                 continue
             changes = {}
             for slot, use in enumerate(access.slots):
@@ -35,7 +34,7 @@ def build_graph(blocks: list[Block]) -> Graph:
             for slot, pair in changes.items():
                 # One switch serves all the slots that change, so they share its cost.
                 share = weight // len(changes)
-                if slot == _SRC0 and changes.keys() <= {_SRC0, _DST}:
+                if slot == SRC0 and changes.keys() <= {SRC0, DST}:
                     # Next to an LDS load, its address alone decides whether there is a switch.
                     share *= max(1, min(loaded or loaded_before, _MOST_ADDRESS_BOOST))
                 _connect(graph, *pair, share)
@@ -54,7 +53,7 @@ def find_value_groups(blocks: list[Block], values: list[Value]) -> list[list[Val
         for access in block.accesses:
             if "IsWMMA" not in access.desc.flags:
                 continue
-            source, result = _value_in(access, _SRC2), _value_in(access, _DST)
+            source, result = _value_in(access, SRC2), _value_in(access, DST)
             if not source or not result or source in continued:
                 continue
             if group_of[source] is not group_of[result]:
@@ -79,5 +78,5 @@ def _value_in(access: Access, slot: int) -> Value | None:
 def _lds_load_width(access: Access) -> int:
     if "DS" not in access.desc.flags or "MayLoad" not in access.desc.flags:
         return 0
-    result = _value_in(access, _DST)
+    result = _value_in(access, DST)
     return result.width if result else 0

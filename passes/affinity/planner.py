@@ -18,8 +18,9 @@ from mirtools.passes.affinity.clusters import (
 )
 from mirtools.passes.affinity.graph import Graph, build_graph, find_value_groups
 from mirtools.passes.affinity.hints import hinted_allocation, unhinted_allocation
+from mirtools.passes.affinity.predict import Switches, predict_switches
 from mirtools.passes.affinity.ranges import LiveRanges, Value
-from mirtools.passes.affinity.stream import Switches, predict_switches, read_stream
+from mirtools.passes.affinity.stream import read_stream
 from mirtools.target import Target
 from mirtools.target.msb import GROUP_SIZE
 from mirtools.target.registers import PhysReg, numbered_register

@@ -7,17 +7,17 @@ from mirtools.analysis import Analyses
 from mirtools.mir import MachineFunction, MachineInstr, Reg
 from mirtools.passes.affinity.ranges import Value
 from mirtools.passes.vgpr_encoding.demands import (
+    FREE,
     Demand,
     Role,
     block_demands,
-    demand_for_groups,
-    fewest_switches,
     role_of,
     slots_of,
 )
 from mirtools.target import Target
-from mirtools.target.msb import GROUP_SIZE
 from mirtools.target.opcodes import InstrDesc
+
+SRC0, SRC2, DST = 0, 2, 3
 
 # Each level of loop nesting counts as 16 trips, for up to 10 levels.
 _TRIPS = 16
@@ -29,6 +29,7 @@ class Use(NamedTuple):
 
     value: Value | None
     offset: int
+    dwords: int
 
     def register(self, first: Mapping[Value, int]) -> int:
         return self.offset + (first[self.value] if self.value else 0)
@@ -52,14 +53,6 @@ class Block(NamedTuple):
         return self.weight > 1
 
 
-class Switches(NamedTuple):
-    """Switches weighted by loop depth. Those in loops are a range, as llc may yet reorder them."""
-
-    overall: int
-    least_in_loops: int
-    most_in_loops: int
-
-
 def read_stream(
     function: MachineFunction, target: Target, values: Mapping[str, Value]
 ) -> list[Block]:
@@ -67,59 +60,13 @@ def read_stream(
     blocks = []
     for block in function.blocks:
         instrs, demands = block_demands(block.walk(), target)
-        accesses = [
-            Access(target.desc(instr), _slots(instr, target, values), demand)
-            for instr, demand in zip(instrs, demands, strict=False)
-        ]
+        accesses = []
+        for instr, demand in zip(instrs, demands, strict=False):
+            slots = _slots(instr, target, values)
+            accesses.append(Access(target.desc(instr), slots, FREE if slots else demand))
         weight = _TRIPS ** min(loops.depth(block.number), _DEEPEST)
         blocks.append(Block(accesses, demands[-1], weight))
     return blocks
-
-
-def predict_switches(blocks: list[Block], first: Mapping[Value, int]) -> Switches:
-    """What the lowering would insert, were each value to start at its `first` register."""
-    overall = in_loops = hoisted = 0
-    for block in blocks:
-        switches = _weigh(block, first)
-        overall += switches
-        if block.in_loop:
-            in_loops += switches
-            hoisted += _weigh(_with_loads_hoisted(block), first)
-    return Switches(overall, min(in_loops, hoisted), max(in_loops, hoisted))
-
-
-def _weigh(block: Block, first: Mapping[Value, int]) -> int:
-    demands = [_demand(access, first) for access in block.accesses]
-    return block.weight * fewest_switches([*demands, block.end])
-
-
-def _with_loads_hoisted(block: Block) -> Block:
-    """The block with each LDS load above the arithmetic since the last barrier.
-
-    llc schedules again after allocation, and tends to this order as far as dependences allow.
-    """
-    accesses: list[Access] = []
-    passed: list[Access] = []
-    for access in block.accesses:
-        flags = access.desc.flags
-        if "DS" in flags and "MayLoad" in flags:
-            accesses.append(access)
-            continue
-        passed.append(access)
-        if access.desc.name.startswith(("S_BARRIER", "ATOMIC_FENCE")):
-            accesses += passed
-            passed = []
-    return block._replace(accesses=accesses + passed)
-
-
-def _demand(access: Access, first: Mapping[Value, int]) -> Demand:
-    if not access.slots:
-        return access.demand
-    registers = [use and use.register(first) for use in access.slots]
-    if access.desc.name == "COPY" and registers[0] == registers[-1]:
-        return access.demand  # the allocator deletes it
-    groups = tuple(None if number is None else number // GROUP_SIZE for number in registers)
-    return demand_for_groups(access.desc, groups)
 
 
 def _slots(
@@ -139,6 +86,12 @@ def _slots(
 def _use(operand: Reg, target: Target, values: Mapping[str, Value]) -> Use | None:
     if value := values.get(operand.name):
         part = target.subreg(operand.subreg) if operand.subreg else None
-        return Use(value, part.offset // 32 if part else 0)
+        return (
+            Use(value, part.offset // 32, -(-part.bits // 32))
+            if part
+            else Use(value, 0, value.width)
+        )
     register = target.register(operand.name)
-    return Use(None, register.first) if register and register.bank == "vgpr" else None
+    if register is None or register.bank != "vgpr":
+        return None
+    return Use(None, register.first, register.dwords)
