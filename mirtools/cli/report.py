@@ -5,7 +5,6 @@ import json
 import os
 import sys
 
-from mirtools.cli.arguments import positive_number
 from mirtools.driver.files import write_outputs
 from mirtools.mir import MirError
 from mirtools.report import Comparison, Report, report_file
@@ -43,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--latency-scale",
         metavar="FACTOR",
-        type=positive_number,
+        type=float,
         default=1.0,
         help="multiply the model's memory latencies by this",
     )

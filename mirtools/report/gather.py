@@ -22,7 +22,8 @@ _OVERHEAD: Final = {
     "delays": ("S_DELAY_ALU",),
     "switches": ("S_SET_VGPR_MSB",),
 }
-MIX: Final = (*UNITS, *_OVERHEAD)
+_MIX: Final = (*UNITS, *_OVERHEAD)
+_MOST_LATENCY_SCALE: Final = 1e6
 
 
 def report_file(
@@ -33,6 +34,8 @@ def report_file(
     latency_scale: float = 1.0,
 ) -> Report:
     """Report on assembly or MIR: on the named `functions`, or on all. Raises MirError."""
+    if not 0 < latency_scale < _MOST_LATENCY_SCALE:
+        raise MirError(f"the latency scale {latency_scale} is not between 0 and a million")
     code = read_code(path, cpu)
     module = code.module
     chosen = [module.function(name) for name in dict.fromkeys(functions)] or module.functions
@@ -135,4 +138,4 @@ def _loop_report(loop: LoopTiming, lines: dict[MachineInstr, Line]) -> LoopRepor
 
 def _mix(lines: Iterable[Line]) -> dict[str, int]:
     counts = Counter(line.kind for line in lines)
-    return {kind: counts[kind] for kind in MIX}
+    return {kind: counts[kind] for kind in _MIX}

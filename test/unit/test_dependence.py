@@ -254,11 +254,17 @@ LOAD = ds_read("load (s32) from %ir.p")
 GLOBAL_LOAD = (
     "$vgpr3 = GLOBAL_LOAD_DWORD $vgpr4_vgpr5, 0, 0, implicit $exec :: (load (s32), addrspace 1)"
 )
-FLAT_LOAD = "$vgpr3 = FLAT_LOAD_DWORD $vgpr4_vgpr5, 0, 0, implicit $exec, implicit $flat_scr :: (load (s32))"
-CONSTANT = "$sgpr4 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 0, 0 :: (dereferenceable invariant load (s32), addrspace 4)"
+FLAT_LOAD = (
+    "$vgpr3 = FLAT_LOAD_DWORD $vgpr4_vgpr5, 0, 0, implicit $exec, implicit $flat_scr"
+    " :: (load (s32))"
+)
+CONSTANT = (
+    "$sgpr4 = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 0, 0"
+    " :: (dereferenceable invariant load (s32), addrspace 4)"
+)
 COPY = (
-    "GLOBAL_LOAD_ASYNC_TO_LDS_B32 $vgpr0, $vgpr4_vgpr5, 0, 0, implicit-def $asynccnt, implicit $exec, "
-    "implicit $asynccnt :: (load (s32), addrspace 1), (store (s32), addrspace 3)"
+    "GLOBAL_LOAD_ASYNC_TO_LDS_B32 $vgpr0, $vgpr4_vgpr5, 0, 0, implicit-def $asynccnt, "
+    "implicit $exec, implicit $asynccnt :: (load (s32), addrspace 1), (store (s32), addrspace 3)"
 )
 FENCE = "ATOMIC_FENCE 5, 2"
 MOVE = "$vgpr9 = V_MOV_B32_e32 0, implicit $exec"
