@@ -22,10 +22,10 @@ _DEFINE = re.compile(r'define\b[^@]*@(?:"([^"]*)"|([\w.$-]+))')
 
 
 class _Place(NamedTuple):
-    """Where the checks of a function go: after the line of this index."""
+    """Where the checks of a function go: `after` the line of this index."""
 
     function: str
-    index: int
+    after: int
     indent: str
 
 
@@ -50,11 +50,11 @@ def updated_test(path: str, text: str, definitions: Mapping[str, str], time_limi
     inserted: dict[int, list[str]] = {}
     unused = dict.fromkeys(users)
     for place in places:
-        inserted[place.index] = []
+        inserted[place.after] = []
         for prefix in _covering_prefixes(place.function, users):
             unused.pop(prefix, None)
             directives = users[prefix][0].functions[place.function]
-            inserted[place.index] += _check_lines(prefix, directives, place.indent)
+            inserted[place.after] += _check_lines(prefix, directives, place.indent)
     if not any(inserted.values()):
         raise MirError("the RUN lines print no function that this file defines", Position(path))
 
