@@ -1,126 +1,124 @@
 """Give the webs of a block registers again, for a new order.
 
-Each register has a bit per half-step of the block that says whether it is taken: an instruction
-reads in its first half and writes in its second. Wide webs go first, each to the lowest place that
-is free, which packs tuples of one size perfectly.
+Time runs in half-steps: an instruction reads in its first half and writes in its second.
 """
 
-from collections.abc import Iterator, Sequence
+from array import array
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Final, NamedTuple
 
+from mirtools.passes.coexec.kernels import packing
 from mirtools.passes.coexec.values import LIVE_IN, BlockValues, Value
 from mirtools.passes.coexec.webs import VGPRS, Web
+from mirtools.passes.native import NativeFunction
 
-_GROUP: Final = 256
 _REST: Final = 24  # half-steps that a register had better rest, to spare llc's nops and waits
-_ATTEMPTS: Final = 6
-
-_Lanes = list[tuple[int, int]]  # offset in the web, half-steps
+_NO_REST: Final = 1
 
 
-class Frame(NamedTuple):
-    """All that an assignment depends on, other than the order."""
+class _Piece(NamedTuple):
+    """`length` neighbouring values that live exactly as long as the first."""
 
-    traced: BlockValues
-    webs: list[Web]
-    usable: list[int]  # the registers that webs may get, ascending
-    clobbers: list[bool]  # by instruction
-    is_load: list[bool]
+    first: Value
+    length: int
 
 
-def assign_registers(frame: Frame, order: Sequence[int]) -> dict[Web, int] | None:
-    """A first register for each web, or None if they do not fit."""
-    places = {index: place for place, index in enumerate(order)}
-    end = 2 * len(order)
-    taken = [-1] * (VGPRS + 32)
-    for register in frame.usable:
-        taken[register] = 0
-    movable = {value for web in frame.webs for value in web.values}
-    for value in frame.traced.values:
-        if value.dword < VGPRS and value not in movable:
-            taken[value.dword] |= _lifetime(frame, value, places, end)
-    lanes = {web: _lanes(frame, web, places, end) for web in frame.webs}
-    free = [register for register in frame.usable if ~taken[register] & (1 << end) - 1]
-    queue = sorted(frame.webs, key=lambda web: (-web.width, _birth(lanes[web])))
-    for attempt in range(_ATTEMPTS):
-        registers = _Registers(taken.copy(), free, end, is_tight=attempt > 0)
-        homeless = [web for web in queue if not registers.place(frame, web, lanes[web])]
-        if not homeless:
-            return registers.assigned
-        if attempt:
-            queue = homeless + [web for web in queue if web in registers.assigned]
-    return None
+@cache
+def _native() -> NativeFunction:
+    return NativeFunction(packing.pack, [packing])
 
 
-def _lifetime(frame: Frame, value: Value, places: dict[int, int], end: int) -> int:
-    first = 0 if value.writer == LIVE_IN else 2 * places[value.writer] + 1
-    last = end if value.is_live_out else first
-    for reader in value.readers:
-        last = max(last, 2 * places[reader] + frame.clobbers[reader])
-    return (2 << last) - (1 << first)
+class Frame:
+    """All that an assignment depends on, other than the order.
 
+    Webs may get the `usable` registers; those from `top` on are new to the function. `clobbers`
+    and `is_load` are by instruction.
+    """
 
-def _lanes(frame: Frame, web: Web, places: dict[int, int], end: int) -> _Lanes:
-    lanes: dict[int, int] = {}
-    for value in web.values:
-        offset = value.dword - web.first
-        lanes[offset] = lanes.get(offset, 0) | _lifetime(frame, value, places, end)
-    return list(lanes.items())
-
-
-def _birth(lanes: _Lanes) -> int:
-    return min((steps & -steps).bit_length() for _, steps in lanes)
-
-
-class _Registers:
-    """Unless it `is_tight`, placement spends spare registers on avoiding hazards and switches."""
-
-    def __init__(self, taken: list[int], free: list[int], end: int, is_tight: bool) -> None:
-        self.taken = taken
-        self.free = free
-        self.end = end
-        self.is_tight = is_tight
-        self.loaded: set[int] = set()
-        self.assigned: dict[Web, int] = {}
-
-    def place(self, frame: Frame, web: Web, lanes: _Lanes) -> bool:
-        is_loaded = any(frame.is_load[value.writer] for value in web.values)
-        first = next(self._options(web, lanes, is_loaded), None)
-        if first is None:
-            return False
-        for offset, steps in lanes:
-            self.taken[first + offset] |= steps
-        if is_loaded:
-            self.loaded.update(range(first, first + web.width))
-        self.assigned[web] = first
-        return True
-
-    def _options(self, web: Web, lanes: _Lanes, is_loaded: bool) -> Iterator[int]:
-        starts = [
-            first
-            for first in self.free
-            if first <= web.highest and not (web.is_aligned and (first ^ web.first) & 1)
+    def __init__(
+        self,
+        traced: BlockValues,
+        webs: list[Web],
+        usable: set[int],
+        top: int,
+        clobbers: Sequence[bool],
+        is_load: Sequence[bool],
+    ) -> None:
+        self.webs = webs
+        self.usable = usable
+        self._top = top
+        self._clobbers = clobbers
+        self._is_load = is_load
+        movable = {value for web in webs for value in web.values}
+        self.fixed = [
+            value for value in traced.values if value.dword in usable and value not in movable
         ]
-        if not self.is_tight:
-            starts.sort(key=lambda first: first // _GROUP != web.first // _GROUP)
-        if not is_loaded and (web.width <= 2 or not self.is_tight):
-            rested = [(offset, self._widened(steps)) for offset, steps in lanes]
-            near = [first for first in starts if first // _GROUP == web.first // _GROUP]
-            yield from self._fitting([at for at in near if at not in self.loaded], rested)
-            yield from self._fitting(starts, rested)
-        yield from self._fitting(starts, lanes)
+        barred = [Value(dword, True, LIVE_IN, [], True) for dword in range(VGPRS)]
+        self._obstacles = _pieces([*self.fixed, *(v for v in barred if v.dword not in usable)])
+        self._pieces = {web: _pieces(web.values) for web in webs}
 
-    def _fitting(self, starts: list[int], lanes: _Lanes) -> Iterator[int]:
-        taken = self.taken
-        for first in starts:
-            for offset, steps in lanes:
-                if taken[first + offset] & steps:
-                    break
-            else:
-                yield first
+    def assign(self, order: Sequence[int]) -> dict[Web, int] | None:
+        """A first register for each web, or None if they do not fit.
 
-    def _widened(self, steps: int) -> int:
-        """The half-steps with a rest before and after, wrapped around the loop."""
-        first = (steps & -steps).bit_length() - 1 - _REST
-        span = (1 << steps.bit_length() + _REST - first) - 1 << first % self.end
-        return (span | span >> self.end) & (1 << self.end) - 1 | steps
+        The first attempt spends spare registers on avoiding hazards. The second packs tightly,
+        and the third starts from llc's registers.
+        """
+        places = [0] * len(order)
+        for place, index in enumerate(order):
+            places[index] = place
+        queue = sorted(self.webs, key=lambda web: (-web.width, places[web.values[0].writer]))
+        pieces: list[int] = []
+        records = self._record(Web([], 0, VGPRS), self._obstacles, places, pieces)
+        records[packing.PLACE], records[packing.WEIGHT] = 0, packing.IMMOVABLE
+        for web in queue:
+            records += self._record(web, self._pieces[web], places, pieces)
+        size = packing.WEB_SIZE
+        for rest, moves, from_home in (
+            (_REST, 2, False),
+            (_NO_REST, 6, False),
+            (_NO_REST, 6, True),
+        ):
+            webs = array("q", records)
+            if from_home:
+                webs[packing.PLACE :: size] = webs[packing.HOME :: size]
+            settings = [len(records), 2 * len(order), rest, self._top, moves * (len(queue) + 50)]
+            arrays = [array("q", settings), webs, array("q", pieces), array("q", [0]) * (VGPRS + 2)]
+            if _native().bind(arrays)():
+                return dict(zip(queue, webs[size + packing.PLACE :: size], strict=True))
+        return None
+
+    def _record(
+        self, web: Web, parts: Sequence[_Piece], places: Sequence[int], pieces: list[int]
+    ) -> list[int]:
+        """The fields of a web. Its pieces are appended to `pieces`."""
+        start = len(pieces)
+        for value, length in parts:
+            birth = 0 if value.writer == LIVE_IN else 2 * places[value.writer] + 1
+            reads = [2 * places[reader] + self._clobbers[reader] for reader in value.readers]
+            death = 2 * len(places) if value.is_live_out else max(birth, birth, *reads)
+            pieces += (value.dword - web.first, length, birth, death)
+        stride = 2 if web.is_aligned else 1
+        return [
+            *(start, len(pieces), web.width),
+            *(web.first % stride, stride, min(web.highest, VGPRS - web.width), web.first),
+            bool(web.values) and self._is_load[web.values[0].writer],
+            min(pieces[start + packing.START :: packing.PIECE_SIZE], default=0),
+            max(pieces[start + packing.STOP :: packing.PIECE_SIZE], default=0),
+            *(packing.HOMELESS, web.width),
+        ]
+
+
+def _pieces(values: Iterable[Value]) -> list[_Piece]:
+    def lifetime(value: Value) -> tuple[int, list[int]]:
+        return value.writer, [LIVE_IN] if value.is_live_out else value.readers
+
+    pieces: list[_Piece] = []
+    for value in sorted(values, key=lambda value: (lifetime(value), value.dword)):
+        if pieces:
+            first, length = pieces[-1]
+            if value.dword == first.dword + length and lifetime(value) == lifetime(first):
+                pieces[-1] = _Piece(first, length + 1)
+                continue
+        pieces.append(_Piece(value, 1))
+    return pieces

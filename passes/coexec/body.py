@@ -7,7 +7,7 @@ from mirtools.analysis.cycles.footprints import Numbering
 from mirtools.analysis.dependence import DependenceGraph
 from mirtools.analysis.lanes import LaneSet, RegisterLanes, is_debug
 from mirtools.analysis.regions import Region, find_regions, reorder
-from mirtools.mir import MachineBasicBlock, MachineFunction, MachineInstr, Reg, RegFlag
+from mirtools.mir import MachineBasicBlock, MachineFunction, MachineInstr, Reg
 from mirtools.passes.coexec.problem import Demand, Order
 from mirtools.passes.coexec.values import BlockValues, trace_values
 from mirtools.target import Target
@@ -43,11 +43,6 @@ class Body:
     @property
     def order(self) -> Order:
         return tuple(range(len(self.instrs)))
-
-    def draft(self) -> "Body":
-        """A copy to edit, whose instructions have the same indices."""
-        blocks = [block.clone() for block in self.blocks]
-        return Body(self.function, self.target, blocks)
 
     def with_operands(self, edits: dict[int, dict[int, Reg]]) -> "Body":
         """A copy with other registers, by instruction and operand. They may be new virtual ones."""
@@ -104,31 +99,6 @@ class Body:
         for start, region in self.regions.items():
             moved = order[start : start + len(region.instructions)]
             reorder(region, [index - start for index in moved], self.lanes)
-
-
-def without_memory_bundles(block: MachineBasicBlock, target: Target) -> MachineBasicBlock:
-    """A copy of a block. llc bundles neighbouring accesses only to keep its own scheduler off them."""
-    copy = block.clone()
-    instructions: list[MachineInstr] = []
-    for instr in copy:
-        members = [member for member in instr.bundled if not is_debug(member)]
-        if (
-            instr.opcode == "BUNDLE"
-            and members
-            and all(_is_hinted(item, target) for item in members)
-        ):
-            instructions += instr.bundled
-        else:
-            instructions.append(instr)
-    copy.instructions = instructions
-    return copy
-
-
-def _is_hinted(instr: MachineInstr, target: Target) -> bool:
-    flags = target.desc(instr).flags
-    if any(operand.flags & RegFlag.INTERNAL for operand in instr.uses()):
-        return False
-    return instr.opcode == "KILL" or bool(flags & {"DS", "VMEM", "SMRD"} and "GWS" not in flags)
 
 
 def _dwords_of(live: LaneSet, numbering: Numbering) -> dict[int, bool]:

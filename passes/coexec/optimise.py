@@ -1,6 +1,6 @@
 """Find a better order for one loop, before or after register allocation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Final, NamedTuple
 
@@ -33,18 +33,18 @@ class Optimiser:
     live_out: dict[int, LaneSet]
     vgprs: int
     sgprs: int
+    allocated_vgprs: int
     effort: float
     sink_async_copies: bool = False
     latency_scale: float = 1.0
 
-    def virtual(self, body: Body, seeds: Sequence[Order], spills_above: int) -> Outcome:
+    def virtual(self, body: Body, seeds: Sequence[Order]) -> Outcome:
         """Stay within the budget, or within the pressure of the best seed if that is higher."""
         encoder = self._encoder(body)
         demands = body.demands(body.trace(encoder.numbering, self.live_out))
         clobbers = [clobbers_sources(instr, body.target.desc(instr)) for instr in body.instrs]
         workspace = self._workspace(body, encoder, demands, clobbers)
-        vgprs, sgprs = min(map(workspace.peak_pressure, seeds))
-        workspace.limit_pressure(min(max(self.vgprs, vgprs), spills_above), max(self.sgprs, sgprs))
+        workspace.limit_pressure(self.vgprs, self.sgprs, body.order)
         before = workspace.price(body.order).price
         best = Search(workspace, seeds).improve(self._work(body))
         body.apply(best.order)
@@ -56,7 +56,7 @@ class Optimiser:
         work = self._work(body)
         renamed = 0
         if rename:
-            renaming = Renaming(body, self.live_out, self.vgprs)
+            renaming = Renaming(body, self.live_out, self.vgprs, self.allocated_vgprs)
             if renaming.webs and (found := self._with_free_registers(renaming, work, before)):
                 candidate = renaming.realise(*found)
                 polishing = self._workspace(candidate, self._encoder(candidate))
@@ -73,10 +73,14 @@ class Optimiser:
         """Search in rounds. Tuples may not pack as tightly as they count; then aim lower."""
         lifted = renaming.lifted
         workspace = self._workspace(
-            lifted, self._encoder(lifted), renaming.demands(), renaming.clobbers
+            lifted,
+            self._encoder(lifted),
+            renaming.demands(),
+            renaming.clobbers,
+            renaming.openings(),
         )
         limit = renaming.capacity
-        workspace.limit_pressure(limit, _UNLIMITED)
+        workspace.limit_pressure(limit, _UNLIMITED, lifted.order)
         search = Search(workspace, [lifted.order])
         found = None
         margin = 2
@@ -90,8 +94,9 @@ class Optimiser:
             else:
                 limit = min(limit, workspace.peak_pressure(best.order)[0]) - margin
                 margin *= 2
-                workspace.limit_pressure(limit, _UNLIMITED)
-                search.restart([found[0] if found else lifted.order, best.order])
+                safe = found[0] if found else lifted.order
+                workspace.limit_pressure(limit, _UNLIMITED, safe)
+                search.restart([safe, best.order])
             if found and workspace.work >= share * _ROUNDS:
                 break
         return found
@@ -109,6 +114,10 @@ class Optimiser:
         encoder: Encoder,
         demands: Sequence[Demand] = (),
         clobbers: Sequence[bool] = (),
+        extra_edges: Iterable[tuple[int, int]] = (),
     ) -> Workspace:
         predecessors = body.predecessors(self.sink_async_copies)
+        for before, after in extra_edges:
+            if before not in predecessors[after]:
+                predecessors[after].append(before)
         return Workspace(encoder.encode(body.instrs), predecessors, demands, clobbers)

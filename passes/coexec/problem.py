@@ -77,8 +77,13 @@ class Workspace:
         """The effort so far, in issued instructions."""
         return self.settings[layout.WORK]
 
-    def limit_pressure(self, vgprs: int, sgprs: int) -> None:
-        self.settings[layout.LIMIT] = pressure(vgprs, sgprs)
+    def limit_pressure(self, vgprs: int, sgprs: int, tolerated: Order) -> None:
+        """No order may pass the limits by more than `tolerated` does, at its peak or in total."""
+        self.settings[layout.LIMIT] = limit = pressure(vgprs, sgprs)
+        self.price(tolerated)
+        excesses = [layout.excess(peak, limit) for peak in self._arrays[commands.PEAKS][:-1]]
+        self.settings[layout.WORST_TOLERATED] = max(excesses)
+        self.settings[layout.TOTAL_TOLERATED] = sum(excesses)
 
     def peak_pressure(self, order: Order) -> tuple[int, int]:
         """The most vector and scalar registers that are live at once."""

@@ -6,7 +6,8 @@ from mirtools.analysis import Analyses
 from mirtools.analysis.cycles.loops import loop_bodies
 from mirtools.mir import MachineBasicBlock, MachineFunction
 from mirtools.passes.base import Context
-from mirtools.passes.coexec.body import Body, without_memory_bundles
+from mirtools.passes.coexec.body import Body
+from mirtools.passes.coexec.hints import without_hints
 from mirtools.passes.coexec.kernels.layout import CYCLE
 from mirtools.passes.coexec.optimise import Optimiser, Outcome
 from mirtools.passes.stage import Stage
@@ -29,14 +30,14 @@ def refine_loops(options: "CoexecScheduler", function: MachineFunction, context:
     optimiser = _optimiser(options, analyses, context.stage)
     for loop in loops:
         blocks = [block for block in loop.blocks if block.number in loop.own]
-        body = Body(function, target, [without_memory_bundles(block, target) for block in blocks])
+        body = Body(function, target, [without_hints(block, target) for block in blocks])
         if reason := _reason_to_decline(body):
             context.missed(None, f"the loop at bb.{blocks[0].number}: {reason}")
             continue
         if context.stage == Stage.POST_RA:
             outcome = optimiser.allocated(body, options.rename)
         else:
-            outcome = optimiser.virtual(body, [body.order], analyses.occupancy.vgpr_limit)
+            outcome = optimiser.virtual(body, [body.order])
         if _commit(blocks, outcome, context) and options.sink_async_copies:
             context.assume("async-copies-may-sink")
 
@@ -61,6 +62,7 @@ def _optimiser(options: "CoexecScheduler", analyses: Analyses, stage: Stage) -> 
         analyses.liveness.live_out,
         vgprs,
         analyses.occupancy.sgpr_budget(waves) - _SPARE_SGPRS,
+        analyses.registers.vgpr,
         options.effort,
         options.sink_async_copies,
         options.latency_scale,

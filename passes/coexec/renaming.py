@@ -1,11 +1,12 @@
 """Lift a loop's short-lived VGPR values out of their registers, and put them back for a new order."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from mirtools.analysis.cycles.footprints import Numbering
 from mirtools.analysis.lanes import LaneSet, is_debug
 from mirtools.mir import MachineFunction, Reg
-from mirtools.passes.coexec.assign import Frame, assign_registers
+from mirtools.passes.coexec.assign import Frame
 from mirtools.passes.coexec.body import Body
 from mirtools.passes.coexec.problem import Demand, Order
 from mirtools.passes.coexec.values import LIVE_IN, Value
@@ -19,7 +20,7 @@ _CLASS_DWORDS = (*range(1, 13), 16, 32)
 class Renaming:
     """`lifted` is the body with a virtual register for each web that fits below `budget`."""
 
-    def __init__(self, body: Body, live_out: dict[int, LaneSet], budget: int) -> None:
+    def __init__(self, body: Body, live_out: dict[int, LaneSet], budget: int, top: int) -> None:
         self.body = body
         function, target = body.function, body.target
         reserved = _reserved_registers(function, target)
@@ -37,7 +38,7 @@ class Renaming:
             webs = find_webs(instrs, traced, target, reserved) if is_plain else []
             is_load = ["MayLoad" in target.desc(instr).flags for instr in instrs]
             clobbers = self.clobbers[span.start : span.stop]
-            self._frames.append(Frame(traced, webs, sorted(usable - reserved), clobbers, is_load))
+            self._frames.append(Frame(traced, webs, usable - reserved, top, clobbers, is_load))
         self.capacity = max(len(frame.usable) for frame in self._frames)
         self.webs = sum(len(frame.webs) for frame in self._frames)
         self.lifted = body.with_operands(self._virtual_operands())
@@ -45,16 +46,25 @@ class Renaming:
     def demands(self) -> list[Demand]:
         """The values that compete for the usable registers."""
         return [
-            Demand(span.start, list(_competing(frame)))
+            Demand(
+                span.start, frame.fixed + [value for web in frame.webs for value in _claims(web)]
+            )
             for span, frame in zip(self.body.spans, self._frames, strict=True)
         ]
+
+    def openings(self) -> Iterator[tuple[int, int]]:
+        """The first write of each web with each of the others, which `demands` expect to follow."""
+        for span, frame in zip(self.body.spans, self._frames, strict=True):
+            for web in frame.webs:
+                opener, *others = dict.fromkeys(value.writer for value in web.values)
+                yield from ((span.start + opener, span.start + other) for other in others)
 
     def assign(self, order: Order) -> dict[Web, int] | None:
         """The first register of each web, if all fit when the instructions run in this order."""
         registers: dict[Web, int] = {}
         for span, frame in zip(self.body.spans, self._frames, strict=True):
             local = [index - span.start for index in order[span.start : span.stop]]
-            assigned = assign_registers(frame, local)
+            assigned = frame.assign(local)
             if assigned is None:
                 return None
             registers |= assigned
@@ -107,10 +117,13 @@ class Renaming:
                         instr.set_operand(at, Reg("$noreg"))
 
 
-def _competing(frame: Frame) -> Iterator[Value]:
-    usable = set(frame.usable)
-    movable = {value for web in frame.webs for value in web.values}
-    return (value for value in frame.traced.values if value.dword in usable or value in movable)
+def _claims(web: Web) -> Iterator[Value]:
+    """A tuple takes all its registers with its first write: little else fits in the gaps."""
+    opener = web.values[0].writer
+    seen = set()
+    for value in web.values:
+        yield value if value.dword in seen else replace(value, writer=opener)
+        seen.add(value.dword)
 
 
 def _is_plain(body: Body, span: range) -> bool:

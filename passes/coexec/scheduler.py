@@ -20,6 +20,7 @@ class CoexecScheduler(Pass):
 
     name = "coexec-scheduler"
     stage = (Stage.PRE_SCHED, Stage.POST_RA)
+    needs_final_order = True
 
     strategy: str = option(
         "auto",

@@ -101,14 +101,12 @@ def tied_operands(instr: MachineInstr, desc: InstrDesc) -> list[tuple[int, int]]
 
 
 def clobbers_sources(instr: MachineInstr, desc: InstrDesc) -> bool:
-    """Whether a result must not take the registers of a source that dies.
-
-    A vector memory access may be replayed after a page fault, so its address has to survive it.
-    """
-    if tied_operands(instr, desc):
-        return desc.is_matrix
+    """Whether a result could take the registers of a source that dies, but must not."""
+    ties = [instr.operands[use] for use, _ in tied_operands(instr, desc)]
+    if ties and all(type(tie) is Reg and not tie.is_undef for tie in ties):
+        return False
     early = any(operand.flags & RegFlag.EARLY_CLOBBER for operand in instr.defs())
-    return early or desc.is_matrix or "VMEM" in desc.flags
+    return early or desc.is_matrix
 
 
 def _are_vgprs(values: list[Value]) -> bool:

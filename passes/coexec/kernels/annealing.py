@@ -22,10 +22,8 @@ from mirtools.analysis.cycles.machine import (
 from mirtools.passes.coexec.kernels.layout import (
     COUNT,
     CYCLE,
-    EXCESS_PRICE,
     FAMILY,
     HIGH,
-    LIMIT,
     LOW,
     MARKED,
     PLACE,
@@ -39,7 +37,7 @@ from mirtools.passes.coexec.kernels.layout import (
     Problem,
     copy,
     copy_machine,
-    excess,
+    overflow,
     note_places,
     random_below,
     run,
@@ -184,13 +182,6 @@ def _price(problem: Problem, machine: Machine, start: Machine, order: Ints, ceil
     return steady_price(problem, machine, order, ceiling)
 
 
-def _worst_excess(settings: Ints, peaks: Ints) -> int:
-    worst = 0
-    for place in range(settings[LOW], settings[HIGH]):
-        worst = max(worst, excess(peaks[place], settings[LIMIT]))
-    return worst
-
-
 def _copy_draft(target: Draft, source: Draft, low: int, high: int) -> None:
     copy(target.order, source.order, low, high)
     copy(target.after, source.after, low, high)
@@ -210,8 +201,7 @@ def anneal(
     for place in range(count):
         nodes[best[place] + MARKED] = 0
     copy_machine(problem, machine, start)
-    overflow = _worst_excess(settings, current.peaks)
-    price = _price(problem, machine, start, best, UNAFFORDABLE) + overflow * EXCESS_PRICE
+    price = _price(problem, machine, start, best, UNAFFORDABLE)
     lowest = price
     for remaining in range(settings[TRIALS], 0, -1):
         low, high = _propose(problem, current.order, trial.order)
@@ -219,19 +209,18 @@ def anneal(
             continue
         heat = settings[TEMPERATURE] * remaining // settings[TRIALS]
         ceiling = price + random_below(settings, random_below(settings, heat + 1) + 1)
-        trial_overflow = trace_pressure(problem, trial.order, trial.after, trial.peaks, low, high)
+        trace_pressure(problem, trial.order, trial.after, trial.peaks, low, high)
         trial_price = UNAFFORDABLE
-        if trial_overflow <= overflow:
-            trial_overflow = _worst_excess(settings, trial.peaks) if overflow else 0
+        if overflow(settings, trial.peaks, low, high) <= overflow(
+            settings, current.peaks, low, high
+        ):
             trial_price = _price(problem, machine, start, trial.order, ceiling + CYCLE)
-            trial_price += trial_overflow * EXCESS_PRICE
         if trial_price > ceiling:
             _copy_draft(trial, current, low, high)
             note_places(nodes, current.order, low, high)
             continue
         _copy_draft(current, trial, low, high)
         price = trial_price
-        overflow = trial_overflow
         if is_whole:
             copy_machine(problem, start, machine)
         if price <= lowest:

@@ -10,9 +10,11 @@ from mirtools.passes.coexec.kernels.layout import (
     COUNT,
     EXCESS_PRICE,
     LOW,
+    TOTAL_TOLERATED,
     UNAFFORDABLE,
     Problem,
     copy_machine,
+    overflow,
     run,
     steady_price,
     trace_pressure,
@@ -53,9 +55,10 @@ def execute(arrays: Sequence[Ints]) -> int:
         anneal(problem, machine, start, first, second, order)
     for place in range(count):
         arrays[INDICES][place] = order[place] // OP_SIZE
-    overflow = trace_pressure(problem, order, first.after, first.peaks, 0, count)
+    trace_pressure(problem, order, first.after, first.peaks, 0, count)
+    excess = max(overflow(settings, first.peaks, 0, count) - settings[TOTAL_TOLERATED], 0)
     _warm_up(problem, machine, idle, order)
-    return steady_price(problem, machine, order, UNAFFORDABLE) + overflow * EXCESS_PRICE
+    return steady_price(problem, machine, order, UNAFFORDABLE) + excess * EXCESS_PRICE
 
 
 def _warm_up(problem: Problem, machine: Machine, idle: Machine, order: Ints) -> None:

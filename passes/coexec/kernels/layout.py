@@ -28,7 +28,8 @@ class Problem(NamedTuple):
 # The fields of `settings`. The rest of it holds the genes of a list schedule.
 COMMAND, COUNT, ENTRY_PRESSURE, LIMIT, RANDOM, WORK = range(6)
 LOW, HIGH, TRIALS, TEMPERATURE = range(6, 10)
-GENES: Final = 10
+WORST_TOLERATED, TOTAL_TOLERATED = range(10, 12)  # excess of pressure over LIMIT
+GENES: Final = 12
 
 # The fields of a node. In `lists`, its (predecessor, latency) pairs run from PREDECESSORS to
 # SUCCESSORS, its successors from there to USES, and the values that it reads from there to END.
@@ -49,7 +50,7 @@ VECTOR_MASK: Final = (1 << SCALAR_SHIFT) - 1
 CYCLE: Final = 16
 EXPOSURE_PRICE: Final = 8  # the mean of the models with and without waits for async copies
 SWITCH_PRICE: Final = 1  # mostly free in the model, but never a gain
-EXCESS_PRICE: Final = 24 * CYCLE
+EXCESS_PRICE: Final = 1 << 24
 UNAFFORDABLE: Final = 1 << 60
 
 
@@ -91,20 +92,26 @@ def freed_by(problem: Problem, node: int) -> int:
 
 def trace_pressure(
     problem: Problem, order: Ints, after: Ints, peaks: Ints, low: int, high: int
-) -> int:
-    """Note the pressure after and during each place from `low` to `high`; return the worst excess."""
+) -> None:
+    """Note the pressure after and during each place from `low` to `high`."""
     settings, nodes, _ = problem
     note_places(nodes, order, low, high)
     pressure = after[low - 1] if low else settings[ENTRY_PRESSURE]
-    worst = 0
     for place in range(low, high):
         node = order[place]
         freed = freed_by(problem, node)
         pressure += nodes[node + DEFINED] - freed
         after[place] = pressure
         peaks[place] = pressure + nodes[node + UNREAD] + (freed if nodes[node + CLOBBERS] else 0)
-        worst = max(worst, excess(peaks[place], settings[LIMIT]))
-    return worst
+
+
+def overflow(settings: Ints, peaks: Ints, low: int, high: int) -> int:
+    """The total excess of some places. A new peak is never tolerated."""
+    total = 0
+    for place in range(low, high):
+        above = excess(peaks[place], settings[LIMIT])
+        total += above if above <= settings[WORST_TOLERATED] else above + settings[TOTAL_TOLERATED]
+    return total
 
 
 def run(problem: Problem, machine: Machine, order: Ints, low: int, high: int) -> int:
