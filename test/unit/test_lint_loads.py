@@ -75,22 +75,26 @@ USE = "v_mov_b32 v7, v0"
 
 
 @pytest.mark.parametrize(
-    ("cpu", "before", "enough", "too_little", "advice"),
+    ("cpu", "load", "later", "counter", "count"),
     [
-        ("gfx1250", f"{LOAD.format(0)}; {LOAD.format(1)}", "s_wait_loadcnt 1", "s_wait_loadcnt 2", "loadcnt 1"),
-        ("gfx1250", f"{LOAD.format(0)}; global_store_b32 v[8:9], v1, off", "s_wait_loadcnt 0", "s_wait_loadcnt 1", "loadcnt 0"),
-        ("gfx1250", f"{LOAD.format(0)}; global_load_async_to_lds_b32 v1, v[8:9], off", "s_wait_loadcnt 0", "s_wait_loadcnt 1", "loadcnt 0"),
-        ("gfx1250", "ds_load_b32 v0, v8; ds_store_b32 v8, v9", "s_wait_loadcnt_dscnt 0x301", "s_wait_loadcnt_dscnt 0x2", "dscnt 1"),
-        ("gfx950", f"{LOAD_950.format(0)}; global_store_dword v[8:9], v1, off", "s_waitcnt vmcnt(1)", "s_waitcnt lgkmcnt(0)", "vmcnt 1"),
-        ("gfx950", "ds_read_b32 v0, v8; s_load_dword s4, s[0:1], 0", "s_waitcnt lgkmcnt(0)", "s_waitcnt lgkmcnt(1)", "lgkmcnt 0"),
-        ("gfx950", "; ".join(map(LOAD_950.format, [0] + [1] * 20)), "s_waitcnt vmcnt(20)", "s_waitcnt vmcnt(21)", "vmcnt 20"),
+        ("gfx1250", LOAD.format(0), LOAD.format(1), "loadcnt", 1),
+        ("gfx1250", LOAD.format(0), "global_store_b32 v[8:9], v1, off", "loadcnt", 0),
+        ("gfx1250", LOAD.format(0), "global_load_async_to_lds_b32 v1, v[8:9], off", "loadcnt", 0),
+        ("gfx1250", "ds_load_b32 v0, v8", "ds_store_b32 v8, v9", "dscnt", 1),
+        ("gfx950", LOAD_950.format(0), "global_store_dword v[8:9], v1, off", "vmcnt", 1),
+        ("gfx950", "ds_read_b32 v0, v8", "s_load_dword s4, s[0:1], 0", "lgkmcnt", 0),
+        ("gfx950", LOAD_950.format(0), "; ".join([LOAD_950.format(1)] * 20), "vmcnt", 20),
     ],
-)  # fmt: skip
-def test_the_count_that_is_needed(cpu, before, enough, too_little, advice):
-    assert findings(f"{before}; {enough}; {USE}", cpu) == []
-    [(severity, _, message)] = findings(f"{before}; {too_little}; {USE}", cpu)
+)
+def test_the_count_that_is_needed(cpu, load, later, counter, count):
+    wait = f"s_wait_{counter} {{}}" if cpu == "gfx1250" else f"s_waitcnt {counter}({{}})"
+    text = f"{load}; {later}; {wait}; {USE}"
+    assert findings(text.format(count), cpu) == []
+    [(severity, _, message)] = findings(text.format(count + 1), cpu)
     assert severity == "error"
-    assert message == f"reads v0 while a load of it may be in flight; wait for {advice} first"
+    assert (
+        message == f"reads v0 while a load of it may be in flight; wait for {counter} {count} first"
+    )
 
 
 def test_scalar_loads_finish_in_any_order():

@@ -11,9 +11,9 @@ from mirtools.mir import MirError
 from mirtools.target.assembly import parse_assembly
 
 # d is the result, s any source, v a VGPR, k a literal; capitals are 64 bits wide.
-HALVES = """mov_b32 d,s|add_f32 d,s,v|mul_f32 d,s,v|fmac_f32 d,s,v|fmaak_f32 d,s,v,k|fmamk_f32 d,s,k,v
+HALVES = """mov_b32 d,s|add_f32 d,s,v|mul_f32 d,s,v|fmac_f32 d,s,v|fmaak_f32 d,s,v,k
 cndmask_b32 d,s,v|cndmask_b32 d,s,v,s4|fma_f32 d,s,v,v|add_nc_u32 d,s,v|lshlrev_b32 d,s,v
-add_f64 D,V,V|fma_f64 D,V,V,V"""
+fmamk_f32 d,s,k,v|add_f64 D,V,V|fma_f64 D,V,V,V"""
 
 
 def random_half(rng):

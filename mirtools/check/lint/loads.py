@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from itertools import zip_longest
+from typing import NamedTuple
 
 from mirtools.check.lint.counters import (
     COUNTER_NAMES,
@@ -15,7 +16,6 @@ from mirtools.check.lint.counters import (
     queues_of,
 )
 from mirtools.check.lint.findings import Fault
-from mirtools.mir import MachineInstr
 from mirtools.target.issued import Issued, IssuedCode, register_set, spell_registers
 
 # For each queue, newest first, the registers that its accesses in flight may be loading.
@@ -25,35 +25,41 @@ _InFlight = list[list[int]]
 _DEPTH = 64
 
 
+class _Early(NamedTuple):
+    """The instruction at `position` needs `registers` of an access that has `age` newer ones."""
+
+    position: int
+    queue: int
+    age: int
+    registers: int
+    queues: tuple[int, ...]  # all in which those registers are in flight
+
+
 def check_loads(code: IssuedCode) -> Iterator[Fault]:
     entries: dict[int, _InFlight] = {0: [[] for _ in QUEUES]} if code.blocks else {}
-    faults: dict[int, list[tuple[Issued, int, int, _InFlight]]] = {}
+    too_early: dict[int, list[_Early]] = {}
     pending = list(entries)
     while pending:
         place = heapq.heappop(pending)
         flight = _Flight(entries[place], code.target.cpu)
-        faults[place] = flight.run(code.blocks[place])
+        too_early[place] = flight.run(code.blocks[place])
         for successor in code.successors[place]:
             known = entries.get(successor)
-            joined = _join(known or flight.queues, flight.queues)
+            joined = list(map(_join, known or flight.queues, flight.queues))
             if joined != known:
                 entries[successor] = joined
                 if successor not in pending:
                     heapq.heappush(pending, successor)
-    reported: set[tuple[MachineInstr | None, int]] = set()
-    for place in sorted(faults):
-        for item, queue, registers, queues in faults[place]:
-            fault = _describe(code, place, item, queue, registers, queues)
-            if (fault.cause, place) not in reported:
-                reported.add((fault.cause, place))
-                yield fault
+    for place in sorted(too_early):
+        for early in too_early[place]:
+            yield _describe(code, place, early)
 
 
-def _join(first: _InFlight, second: _InFlight) -> _InFlight:
-    return [
-        [one | other for one, other in zip_longest(*pair, fillvalue=0)]
-        for pair in zip(first, second, strict=True)
-    ]
+def _join(first: list[int], second: list[int]) -> list[int]:
+    joined = [one | other for one, other in zip_longest(first, second, fillvalue=0)]
+    while joined and not joined[-1]:
+        joined.pop()
+    return joined
 
 
 class _Flight:
@@ -63,19 +69,23 @@ class _Flight:
         self.queues = [list(queue) for queue in entry]
         self.cpu = cpu
 
-    def run(self, block: list[Issued]) -> list[tuple[Issued, int, int, _InFlight]]:
-        """Each instruction that comes too soon, with the queue, the registers and the state."""
-        early = []
-        loading = self._loading()
-        for item in block:
+    def run(self, block: list[Issued]) -> list[_Early]:
+        """The instructions that come too soon, but of those that need one register the first."""
+        too_early = []
+        loading, reported = self._loading(), 0
+        for index, item in enumerate(block):
             desc = item.desc
-            if (item.reads | item.writes) & loading and not desc.is_unknown:
-                for queue in QUEUES:
-                    if registers := self._needed(item, queue) & _union(self.queues[queue]):
-                        early.append((item, queue, registers, _join(self.queues, self.queues)))
-                        break
+            touches_load = (item.reads | item.writes) & loading
+            if (
+                touches_load
+                and not desc.is_unknown
+                and (early := self._early(index, item, reported))
+            ):
+                too_early.append(early)
+                reported |= self.queues[early.queue][early.age]
             if joined := queues_of(desc, self.cpu):
                 loading |= item.writes
+                reported &= ~item.writes
                 for queue in joined:
                     accesses = self.queues[queue]
                     accesses.insert(0, item.writes)
@@ -85,13 +95,25 @@ class _Flight:
                 for queue, count in left_in_flight(item, self.cpu).items():
                     del self.queues[queue][count:]
                 loading = self._loading()
-        return early
+        return too_early
+
+    def _early(self, index: int, item: Issued, reported: int) -> _Early | None:
+        for queue in QUEUES:
+            needed = self._needed(item, queue) & ~reported
+            for age, loaded in enumerate(self.queues[queue]):
+                if registers := needed & loaded:
+                    queues = tuple(one for one in QUEUES if _union(self.queues[one]) & registers)
+                    return _Early(index, queue, age, registers, queues)
+        return None
 
     def _loading(self) -> int:
         return _union([_union(accesses) for accesses in self.queues])
 
     def _needed(self, item: Issued, queue: int) -> int:
-        """The registers that must not be loading in a queue when an instruction issues."""
+        """The registers that must not be loading in a queue when an instruction issues.
+
+        Where loads write in order, one may overwrite another's result, or half of it.
+        """
         writes_in_order = queue == LDS or (queue == VECTOR and self.cpu == "gfx950")
         if not (writes_in_order and queue in queues_of(item.desc, self.cpu)):
             return item.reads | item.writes
@@ -110,29 +132,26 @@ def _union(sets: list[int]) -> int:
     return union
 
 
-def _describe(
-    code: IssuedCode, place: int, item: Issued, queue: int, registers: int, queues: _InFlight
-) -> Fault:
-    cpu = code.target.cpu
-    age = next(age for age, loaded in enumerate(queues[queue]) if loaded & registers)
-    registers &= queues[queue][age]
-    load = _nearest_load(code, place, item, queue, registers)
-    verb = "reads" if item.reads & registers else "overwrites"
+def _describe(code: IssuedCode, place: int, early: _Early) -> Fault:
+    cpu, item = code.target.cpu, code.blocks[place][early.position]
+    load = _nearest_load(code, place, early)
+    verb = "reads" if item.reads & early.registers else "overwrites"
+    count = 0 if early.queue == SCALAR else early.age
     message = (
-        f"{verb} {spell_registers(registers)} while a load of it may be in flight; "
-        f"wait for {COUNTER_NAMES[cpu][queue]} {0 if queue == SCALAR else age} first"
+        f"{verb} {spell_registers(early.registers)} while a load of it may be in flight; "
+        f"wait for {COUNTER_NAMES[cpu][early.queue]} {count} first"
     )
     # The compiler may have known which memory a flat address is in, and so which wait it needs.
-    if not all(_union(queues[other]) & registers for other in queues_of(load.desc, cpu)):
+    if not set(queues_of(load.desc, cpu)) <= set(early.queues):
         message += ", unless the flat address is never in that memory"
         return Fault("warning", "load-wait", item.instr, message, load.instr)
     return Fault("error", "load-wait", item.instr, message, load.instr)
 
 
-def _nearest_load(code: IssuedCode, place: int, item: Issued, queue: int, registers: int) -> Issued:
+def _nearest_load(code: IssuedCode, place: int, early: _Early) -> Issued:
     """Search backwards, breadth first, for a load of the registers."""
-    block = code.blocks[place]
-    stretches = [(place, block[: block.index(item)])]
+    queue, registers = early.queue, early.registers
+    stretches = [(place, code.blocks[place][: early.position])]
     seen = set()
     for current, items in stretches:
         for earlier in reversed(items):
