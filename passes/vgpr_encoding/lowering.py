@@ -9,16 +9,19 @@ It finds the fewest switches that each block allows, commuting operands where th
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from mirtools.mir import Imm, MachineBasicBlock, MachineFunction, MachineInstr, Reg, RegFlag
 from mirtools.passes.base import Context, Pass
 from mirtools.passes.stage import Stage
 from mirtools.passes.vgpr_encoding.clauses import find_clauses
 from mirtools.passes.vgpr_encoding.commute import commute
-from mirtools.passes.vgpr_encoding.demands import Demand, block_demands, fewest_switches
+from mirtools.passes.vgpr_encoding.demands import Demand, block_demands, fewest_switches, slots_of
 from mirtools.passes.vgpr_encoding.placement import Stretch, gap_costs, place_switches
 from mirtools.target import Target
+from mirtools.target.description import LLVM_MAJOR
 from mirtools.target.msb import SWITCH, group_of, mode_field, with_mode
+from mirtools.target.opcodes import InstrDesc
 
 _DEFINES_MODE = Reg("$mode", RegFlag.IMPLICIT | RegFlag.DEF)
 
@@ -35,6 +38,11 @@ class LowerVgprEncoding(Pass):
     cpus = ("gfx1250",)
 
     def run(self, function: MachineFunction, context: Context) -> None:
+        if context.target.llvm_major > LLVM_MAJOR and any(
+            instr.opcode == SWITCH for instr in function.walk()
+        ):
+            context.missed(None, "a later LLVM placed these switches, which may stand for waits")
+            return
         _require_encodable(function, context)
         follows_mode_write = False
         for block in function.blocks:
@@ -52,6 +60,24 @@ def _require_encodable(function: MachineFunction, context: Context) -> None:
         elif desc.vopd_halves and any(len(_groups_of(instr, at)) > 1 for at in desc.msb_slots):
             message = "the halves of this VOPD need different VGPR groups in one slot"
             raise function.error(instr, message, "split it into two instructions")
+        elif (places := _places_without_slot(desc)) and _groups_of(instr, places) - {0}:
+            message = f"{instr.opcode} has a VGPR above 255 in an operand that no slot serves"
+            raise function.error(instr, message, "use a register from v0 to v255 there")
+
+
+@cache
+def _places_without_slot(desc: InstrDesc) -> list[int]:
+    """The register operands that are always read as group 0, such as a WMMA's scales."""
+    served: set[int | None] = {place for slot in slots_of(desc) for place in slot}
+    served |= {desc.operands[place].tied_to for slot in slots_of(desc) for place in slot} - {None}
+    return [
+        place
+        for place, operand in enumerate(desc.operands)
+        # The `old` value of a DPP instruction is its result's, even where LLVM does not tie them.
+        if operand.reg_class
+        and operand.name != "old"
+        and served.isdisjoint((place, operand.tied_to))
+    ]
 
 
 def _groups_of(instr: MachineInstr, places: Sequence[int]) -> set[int | None]:
