@@ -3,8 +3,9 @@
 import random
 
 import pytest
-from support import SHARED, dump_text, kernel, llc, mir_text, run_pass
+from support import KERNELS, SHARED, dump_text, kernel, llc, mir_text, run_pass
 
+from mirtools import CompileOptions, compile_file
 from mirtools.mir import parse_mir, read_mir
 from mirtools.passes import Stage
 from mirtools.target.delay import continues_accumulator
@@ -123,18 +124,18 @@ def test_llvm22_rules_reproduce_the_delays_of_a_kernel(name):
     assert listing(ours) == listing(parse_mir(text).functions[0])
 
 
-def test_no_accumulator_chain_is_delayed():
-    def delayed_chains(options):
-        text = dump_text(kernel("gfx1250/lds_prefetch_chain_2x2x4"), Stage.PRE_EMIT)
-        module = delayed(parse_mir(text), options)
-        target, instrs = prepare(module, "gfx1250"), list(module.functions[0].walk())
-        return sum(
-            between.opcode == "S_DELAY_ALU" and continues_accumulator(first, second, target)
-            for first, between, second in zip(instrs, instrs[1:], instrs[2:], strict=False)
-        )
+def delayed_chains(module):
+    target, instrs = prepare(module, "gfx1250"), list(module.functions[0].walk())
+    return sum(
+        between.opcode == "S_DELAY_ALU" and continues_accumulator(first, second, target)
+        for first, between, second in zip(instrs, instrs[1:], instrs[2:], strict=False)
+    )
 
-    assert delayed_chains(LLVM22) == 5
-    assert delayed_chains(None) == 0
+
+def test_no_accumulator_chain_is_delayed():
+    text = dump_text(kernel("gfx1250/lds_prefetch_chain_2x2x4"), Stage.PRE_EMIT)
+    assert delayed_chains(delayed(parse_mir(text), LLVM22)) == 5
+    assert delayed_chains(delayed(parse_mir(text))) == 0
 
 
 def test_a_second_run_changes_nothing():
@@ -156,3 +157,16 @@ def test_the_pull_requests_own_tests(name, expected):
     (function,) = delayed(read_mir(SHARED / "cases" / "pr-tests" / f"{name}.mir")).functions
     lines = enumerate(listing(function))
     assert {place: line for place, line in lines if line.startswith("S_DELAY")} == expected
+
+
+@pytest.mark.corpus
+def test_the_corpus_has_llcs_delays_or_no_delayed_chain():
+    chains = {"llc": 0, "ours": 0}
+    for path in (path for path in KERNELS if path.parent.name == "gfx1250"):
+        text = llc(path.read_text(), "gfx1250", f"-stop-after={PASS}")
+        (ours,) = delayed(parse_mir(text), LLVM22).functions
+        assert listing(ours) == listing(parse_mir(text).functions[0]), path.stem
+        chains["llc"] += delayed_chains(parse_mir(text))
+        result = compile_file(path, CompileOptions(cpu="gfx1250", passes=[PASS], filetype="mir"))
+        chains["ours"] += delayed_chains(parse_mir(result.output.decode()))
+    assert chains == {"llc": 8, "ours": 0}
