@@ -3,16 +3,18 @@
 import random
 import re
 import subprocess
-from itertools import combinations
+from itertools import combinations, count
 
 import pytest
 from support import SHARED, dump, function_of, kernel, llc, mirtools, run_pass, tool
 
 from mirtools.driver.compile import compile_data
+from mirtools.driver.opt import format_for_llc
 from mirtools.driver.options import CompileOptions
-from mirtools.mir import Module, format_mir
+from mirtools.mir import Module, format_mir, parse_mir
 from mirtools.passes import Stage
 from mirtools.passes.wmma_scale.choice import Reader, best_keys, best_keys_with_loop_ties
+from mirtools.target.prepare import prepare
 
 PASS = "si-materialize-wmma-scale"
 SGPR_SCALE = re.compile(r"v_wmma_scale\S* (?:[^,\n]+, ){4,5}s[\d\[]")
@@ -182,6 +184,94 @@ def test_scales_that_are_not_shared_stay(policy):
     remarks = run_pass(PASS, function, target, Stage.SSA, {f"{PASS}-policy": policy})
     assert function.fingerprint() == before
     assert [remark.message.partition(":")[0] for remark in remarks] == ["no gain"] * 4
+
+
+class RandomKernel:
+    """Nested uniform and divergent branches and loops, whose WMMAs use any scale in reach."""
+
+    def __init__(self, seed):
+        self.random, self.names, self.scales = random.Random(seed), count(), []
+        self.lines = [
+            f"define amdgpu_kernel void @k{seed}(ptr addrspace(1) %out, ptr addrspace(4) %in,"
+            " <16 x i32> %m, i32 %uniform) {",
+            "%divergent = call i32 @llvm.amdgcn.workitem.id.x()",
+        ]
+        self.label()
+        self.load("0")
+        self.statements(depth=2)
+        self.lines += ["ret void", "}\n"]
+
+    def value(self, text):
+        name = f"%v{next(self.names)}"
+        self.lines.append(f"{name} = {text}")
+        return name
+
+    def label(self, name=""):
+        self.block = name or f"b{next(self.names)}"
+        self.lines += [f"br label %{self.block}", f"{self.block}:"]
+
+    def load(self, index):
+        address = self.value(f"getelementptr i32, ptr addrspace(4) %in, i32 {index}")
+        self.scales.append(self.value(f"load i32, ptr addrspace(4) {address}"))
+
+    def statements(self, depth):
+        for _ in range(3):
+            self.random.choice([self.multiply, self.branch, self.loop][: 3 if depth else 1])(depth)
+
+    def multiply(self, _):
+        first, second = self.random.choices(self.scales[-3:], k=2)
+        result = self.value(
+            "call <8 x float> @llvm.amdgcn.wmma.scale.f32.16x16x128.f8f6f4(i32 0, <16 x i32> %m,"
+            f" i32 0, <16 x i32> %m, i16 0, <8 x float> splat (float {next(self.names)}.0),"
+            f" i32 0, i32 0, i32 {first}, i32 0, i32 0, i32 {second}, i1 false, i1 false)"
+        )
+        self.lines.append(f"store volatile <8 x float> {result}, ptr addrspace(1) %out")
+
+    def condition(self, bound):
+        return self.value(f"icmp ult i32 {bound}, {self.random.choice(['%uniform', '%divergent'])}")
+
+    def branch(self, depth):
+        inside, join = f"b{next(self.names)}", f"b{next(self.names)}"
+        self.lines.append(
+            f"br i1 {self.condition(next(self.names))}, label %{inside}, label %{join}"
+        )
+        self.lines.append(f"{inside}:")
+        start, outer, self.block = self.block, list(self.scales), inside
+        self.load(next(self.names))
+        self.statements(depth - 1)
+        choices = f"[{outer[-1]}, %{start}], [{self.scales[-1]}, %{self.block}]"
+        self.label(join)
+        self.scales = [*outer, self.value(f"phi i32 {choices}")]
+
+    def loop(self, depth):
+        start, latch, after = self.block, f"b{next(self.names)}", f"b{next(self.names)}"
+        self.label()
+        header = self.block
+        step = self.value(f"phi i32 [0, %{start}], [%{latch}.next, %{latch}]")
+        self.load(step)
+        self.statements(depth - 1)
+        self.label(latch)
+        self.lines.append(f"%{latch}.next = add i32 {step}, 1")
+        self.lines += [
+            f"br i1 {self.condition(step)}, label %{header}, label %{after}",
+            f"{after}:",
+        ]
+        self.block = after
+
+
+@pytest.mark.parametrize("policy", ["frequency", "pr"])
+def test_random_control_flow_is_proved_and_verified(policy):
+    source = "".join("\n".join(RandomKernel(seed).lines) for seed in range(8))
+    module = parse_mir(llc(source, "gfx1250", Stage.SSA.stop_flag))
+    target, options = prepare(module, "gfx1250"), {f"{PASS}-policy": policy}
+    remarks = [
+        remark
+        for function in module.functions
+        for remark in run_pass(PASS, function, target, Stage.SSA, options)
+    ]
+    assert sum(remark.kind == "applied" for remark in remarks) >= 10
+    flags = "-x=mir", "-start-after=si-fold-operands,1", "-verify-machineinstrs"
+    llc(format_for_llc(module, "gfx1250"), "gfx1250", *flags)
 
 
 @pytest.mark.outside
