@@ -132,6 +132,11 @@ class Spacing(NamedTuple):
     lane_read: int = 0  # before a lane swap or a DPP instruction reads the result
 
 
+# op_sel_hi of a packed instruction's first source. llc takes this bit for a write of half a
+# register, which is not forwarded.
+_HIGH_HALF_SELECTED: Final = 8
+
+
 def spacing(target: Target, instr: MachineInstr) -> Spacing:
     """The commonest rules of llc 22's hazard recogniser, for predicting its nops."""
     desc = target.desc(instr)
@@ -144,6 +149,8 @@ def spacing(target: Target, instr: MachineInstr) -> Spacing:
     if sched:
         gap = 5 if sched.latency == 2 else sched.latency + 4
         return Spacing(gap, gap, sched.latency - 1, gap, gap, gap)
+    if "VOP3P" in desc.flags and (desc.imm(instr, "src0_modifiers") or 0) & _HIGH_HALF_SELECTED:
+        return Spacing(1, 1, matrix_read=2, lane_read=2)
     if "VALU" in desc.flags:
         return Spacing(int("TRANS" in desc.flags), matrix_read=2, lane_read=2)
     return Spacing()

@@ -36,7 +36,9 @@ class CoexecScheduler(Pass):
     )
     effort: float = option(1.0, "how long to search; the time grows in proportion")
     occupancy: int = option(0, "allow occupancy to fall to this many waves; 0 keeps it")
-    virtual: bool = option(True, "search before allocation too")
+    virtual: bool = option(
+        False, "in a compile, search before register allocation as well as after"
+    )
     rename: bool = option(True, "after allocation, rename values that live within a loop block")
     latency_scale: float = option(1.0, "schedule for memory latencies this many times the model's")
     sink_async_copies: bool = option(
@@ -49,6 +51,10 @@ class CoexecScheduler(Pass):
     def scheduling(self) -> Literal["replace", "refine"]:
         is_asked_for = self.strategy == "auto" and self.carried_latency != "auto"
         return "replace" if is_asked_for or self.strategy == "top-down" else "refine"
+
+    @property
+    def at_every_stage(self) -> bool:
+        return self.virtual
 
     def run(self, function: MachineFunction, context: Context) -> None:
         from mirtools.passes.coexec.carried import declined_by_attribute
@@ -63,5 +69,4 @@ class CoexecScheduler(Pass):
         else:
             if is_in_source_order:
                 schedule_function(function, context, self.carried_latency)
-            if self.virtual or context.stage == Stage.POST_RA:
-                refine_loops(self, function, context)
+            refine_loops(self, function, context)

@@ -71,6 +71,8 @@ class Encoder:
             moves_lanes = _MOVES_LANES.search(instr.opcode) is not None
             accumulator = desc.index.get("src2", -1) if record[m.KIND] == m.MATRIX else -1
             linked.append(Linked(record, footprint, template.spacing, accumulator, moves_lanes))
+        if ops:
+            ops[m.FLAGS - m.OP_SIZE] |= m.ENDS_LOOP
         is_expert = self.function.attributes.get("amdgpu-expert-scheduling-mode") == "true"
         links = link_loop(linked, ops, self._is_gfx1250, self.final, is_expert)
         state = [0] * m.STATE_SIZE
@@ -84,7 +86,7 @@ class Encoder:
         if instr.opcode in _COPIES:
             dwords, is_vector = self.numbering.locate(instr.defs()[0].name, instr.defs()[0].subreg)
             key = (instr.opcode, len(dwords), is_vector)
-        elif "F8F6F4" in instr.opcode:
+        elif "F8F6F4" in instr.opcode or instr.opcode.startswith("V_PK_"):
             key = (instr.opcode, *(item for item in instr.operands if type(item) is Imm))
         if key not in self._templates:
             self._templates[key] = self._describe(instr, self.target.desc(instr))
@@ -181,6 +183,7 @@ class Encoder:
             )
         elif "ASYNC_CNT" in flags:
             counter = m.COPIES
+            role = m.COPIES_CLAUSED if self._predicts_clauses else 0
         elif self._predicts_clauses:
             role = m.CLAUSED
         role |= m.RETURNS if returns else 0

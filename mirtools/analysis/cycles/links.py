@@ -92,7 +92,7 @@ class _Linker:
             self._link_writeback(links, item, index)
         elif kind == m.MATRIX:
             _raise(links, m.GAP, index, spacing.matrix_read)
-        elif kind != producer_kind or item.moves_lanes:
+        elif not kind == producer_kind == m.TRANS:
             gap = spacing.lane_read if item.moves_lanes else spacing.vector_read
             _raise(links, m.GAP, index, gap)
 

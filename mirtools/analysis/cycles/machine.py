@@ -60,6 +60,8 @@ AWAITS_SIGNAL: Final = 64
 CLAUSED: Final = 128  # llc puts a run of these under an s_clause
 RETURNS: Final = 256  # a memory access with a result
 SPLITS: Final = 512  # a packed instruction that will be unpacked if it falls in a window
+ENDS_LOOP: Final = 1024
+COPIES_CLAUSED: Final = 2048  # and a run of these
 
 # A link ties an op to an earlier one, which may belong to the previous iteration.
 PRODUCER, LINK_KIND, AMOUNT = range(3)
@@ -77,7 +79,7 @@ WINDOW_START, WINDOW_END, OPEN_VALU_STAGES, MEMORY_FREE = range(7, 11)
 LAST_FLAGS, PENDING_DELAY, PENDING_SKIP, TRAVELLED, ISSUED = range(11, 16)
 CAUSE, LONGEST_STALL, COPY_EXPOSURE, COPIES_CHARGED, EXPOSED_UNTIL = range(16, 21)
 PREDICTION: Final = 21  # the first of the fields that belong to `predict`
-COUNTS: Final = 32  # per ring: how many entries it ever got
+COUNTS: Final = 36  # per ring: how many entries it ever got
 WAITED: Final = COUNTS + RINGS  # per ring: how many of them a wait has covered
 TIMES: Final = WAITED + RINGS
 STATE_SIZE: Final = TIMES + RINGS * RING_SIZE

@@ -13,12 +13,14 @@ from mirtools.analysis.cycles.machine import (
     CAUSE_BITS,
     CLAUSED,
     COPIES,
+    COPIES_CLAUSED,
     COUNTER,
     COUNTS,
     DELAYED,
     DISTANCE,
     END_LINKS,
     END_RESULTS,
+    ENDS_LOOP,
     EXPOSES_SWITCH,
     FENCE,
     FIRST_LINK,
@@ -51,6 +53,7 @@ from mirtools.analysis.cycles.machine import (
     SPLITS,
     TRAVELLED,
     VA_SSRC,
+    VALU,
     VALU_FREE,
     WAITED,
     WINDOW_END,
@@ -75,6 +78,10 @@ RULES, OPEN_DELAY, DELAYS_FROM, SOURCES_READ, IN_CLAUSE, PENDING_KINDS = range(
 )
 MODE, MODE_PINNED, SWITCHES = range(PREDICTION + 6, PREDICTION + 9)
 
+# llc visits a loop twice and keeps the waits of both visits. The first knows of no earlier
+# iteration, so its va_vdst waits are looser, and leave more for later instructions to wait for.
+FIRST_VISIT_KINDS, FIRST_VISIT_WAITED = range(PREDICTION + 9, PREDICTION + 11)
+
 # The bits of RULES.
 VECTOR_NOPS: Final = 1  # hazards are padded with v_nop, not with s_nop
 DELAYS: Final = 2
@@ -88,6 +95,9 @@ def step(machine: Machine, op: int) -> None:
     """Issue `op` after everything that llc would insert for it."""
     ops, _, state, _ = machine
     kind = ops[op + KIND]
+    if ops[op + FLAGS] & ENDS_LOOP:
+        state[FIRST_VISIT_KINDS] = 1 << VALU
+        state[FIRST_VISIT_WAITED] = state[COUNTS + WRITEBACKS]
     if kind >= FENCE:
         if kind == FENCE:
             _lower_fence(ops, state, op)
@@ -105,6 +115,7 @@ def step(machine: Machine, op: int) -> None:
         _insert_delay(machine, op)
     if kind <= MATRIX:
         state[PENDING_KINDS] |= 1 << kind
+        state[FIRST_VISIT_KINDS] |= 1 << kind
     issue(machine, op)
     if ops[op + FLAGS] & SPLITS and state[NOW] <= state[WINDOW_END]:
         state[NOW] += 1
@@ -134,7 +145,7 @@ def estimate(machine: Machine, op: int) -> int:
             missing = links[link + AMOUNT] - (state[TRAVELLED] - marks[mark + DISTANCE])
             now = max(now, state[NOW] + missing)
         elif kind == WRITTEN_BACK and marks[mark + SEQUENCE] > state[WAITED + WRITEBACKS]:
-            younger = _writebacks_allowed(state, marks[mark + SEQUENCE])
+            younger = _writebacks_allowed(state, PENDING_KINDS, marks[mark + SEQUENCE])
             now = max(now, completion(state, WRITEBACKS, younger))
         link += LINK_SIZE
     return earliest(machine, op, now) >> CAUSE_BITS
@@ -175,18 +186,36 @@ def _switch_if_needed(state: Ints, wanted: int, used: int) -> None:
     state[MODE_PINNED] |= used
 
 
-def _writebacks_allowed(state: Ints, sequence: int) -> int:
+def _writebacks_allowed(state: Ints, kinds_field: int, sequence: int) -> int:
     """Different kinds of vector instruction finish out of order, so then llc waits for all."""
-    kinds = state[PENDING_KINDS]
+    kinds = state[kinds_field]
     if kinds & kinds - 1:
         return 0
     return min(state[COUNTS + WRITEBACKS] - sequence, MOST_WRITEBACKS)
+
+
+def _wait_for_writeback(state: Ints, sequence: int) -> bool:
+    allowed = NO_LIMIT
+    if sequence > state[FIRST_VISIT_WAITED]:
+        allowed = _writebacks_allowed(state, FIRST_VISIT_KINDS, sequence)
+        state[FIRST_VISIT_WAITED] = state[COUNTS + WRITEBACKS] - allowed
+        if allowed == 0:
+            state[FIRST_VISIT_KINDS] = 0
+    if sequence > state[WAITED + WRITEBACKS]:
+        allowed = _writebacks_allowed(state, PENDING_KINDS, sequence)
+    if allowed == NO_LIMIT:
+        return False
+    wait_for(state, WRITEBACKS, allowed)
+    if allowed == 0:
+        state[PENDING_KINDS] = 0
+    return True
 
 
 def _insert_waits_and_nops(machine: Machine, op: int) -> None:
     ops, links, state, marks = machine
     counters = 0
     distance = 0
+    written = 0
     waits_for_alu = False
     link = ops[op + END_RESULTS]
     while link < ops[op + END_LINKS]:
@@ -203,17 +232,14 @@ def _insert_waits_and_nops(machine: Machine, op: int) -> None:
         elif kind == GAP:
             distance = max(distance, marks[mark + DISTANCE] + links[link + AMOUNT])
         elif kind == WRITTEN_BACK:
-            if sequence > state[WAITED + WRITEBACKS]:
-                allowed = _writebacks_allowed(state, sequence)
-                wait_for(state, WRITEBACKS, allowed)
-                if allowed == 0:
-                    state[PENDING_KINDS] = 0
-                waits_for_alu = True
+            written = max(written, sequence)
         elif kind == SOURCE_READ and marks[mark + POSITION] > state[SOURCES_READ]:
             if sequence > state[WAITED + ops[producer + COUNTER]]:
                 state[SOURCES_READ] = marks[mark + POSITION]
                 waits_for_alu = True
         link += LINK_SIZE
+    if written and _wait_for_writeback(state, written):
+        waits_for_alu = True
     while counters:
         _take_slot(state, EXPOSES_SWITCH)
         counters &= counters - 1
@@ -233,7 +259,7 @@ def _insert_nop(state: Ints) -> None:
 
 
 def _join_clause(state: Ints, flags: int) -> None:
-    if not flags & state[LAST_FLAGS] & CLAUSED:
+    if not flags & state[LAST_FLAGS] & (CLAUSED | COPIES_CLAUSED):
         state[IN_CLAUSE] = 0
     elif not state[IN_CLAUSE]:
         state[IN_CLAUSE] = 1

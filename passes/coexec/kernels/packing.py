@@ -27,6 +27,7 @@ _EVICTION_PRICE: Final = 1 << 12
 _GROUP_BITS: Final = 8
 _OTHER_GROUP_PRICE: Final = 12
 _NEW_REGISTER_PRICE: Final = 1
+_MIXING_PRICE: Final = 16  # a load waits for any vector result that its register held before
 
 
 def _gap(settings: Ints, start: int, stop: int, other_start: int, other_stop: int) -> int:
@@ -43,9 +44,10 @@ def _price_places(settings: Ints, webs: Ints, pieces: Ints, steps: Ints, web: in
     for other in range(0, settings[WEBS_END], WEB_SIZE):
         # One load may follow another into a register without a wait or a nop.
         rest = 1 if webs[web + IS_LOADED] and webs[other + IS_LOADED] else settings[REST]
+        is_mixed = settings[REST] > 1 and webs[web + IS_LOADED] != webs[other + IS_LOADED]
         birth, death = webs[other + BIRTH], webs[other + DEATH]
         gap = _gap(settings, webs[web + BIRTH], webs[web + DEATH], birth, death)
-        if webs[other + PLACE] == HOMELESS or gap >= rest:
+        if webs[other + PLACE] == HOMELESS or (gap >= rest and not is_mixed):
             continue
         for mine in range(webs[web + FIRST_PIECE], webs[web + END_PIECES], PIECE_SIZE):
             start, stop = pieces[mine + START], pieces[mine + STOP]
@@ -54,8 +56,9 @@ def _price_places(settings: Ints, webs: Ints, pieces: Ints, steps: Ints, web: in
                 level = webs[other + PLACE] + pieces[theirs + OFFSET] - pieces[mine + OFFSET]
                 low = max(level - pieces[mine + LENGTH] + 1, 0)
                 high = min(level + pieces[theirs + LENGTH], webs[web + HIGHEST] + 1)
-                if gap < rest and low < high:
-                    price = rest - gap if gap else webs[other + WEIGHT] * _EVICTION_PRICE
+                if low < high:
+                    price = max(rest - gap, 0) + is_mixed * _MIXING_PRICE
+                    price = price if gap else webs[other + WEIGHT] * _EVICTION_PRICE
                     steps[low] += price
                     steps[high] -= price
 
