@@ -80,5 +80,5 @@ def _form(name: str, fields: list[int | str], keywords: list[str], target: Targe
         for registers, role in ((desc.implicit_defs, RegFlag.DEF), (desc.implicit_uses, 0))
         for register in registers
     ]
-    blank = (*[Imm(0)] * len(desc.operands), *implicit)
+    blank: tuple[Operand, ...] = (*[Imm(0)] * len(desc.operands), *implicit)
     return Form(desc, tuple(fields), frozenset(keywords), blank)

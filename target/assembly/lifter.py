@@ -103,12 +103,13 @@ def lifter_for(target: Target) -> Lifter:
 
 def _split_operands(text: str) -> tuple[list[str], list[str]]:
     tokens = text.split()
-    # llc's usual spelling needs no search for brackets: only the commas between fields have a space.
+    # As llc spells it, only the commas between fields have a space, so brackets need no search.
     count = text.count(", ") + 1
     if count <= len(tokens) and "(" not in text and _is_plain(tokens, count):
         return [token.rstrip(",") for token in tokens[:count]], tokens[count:]
     text = _GROUP.sub(_close_up, " ".join(tokens))
-    fields, words = [], []
+    fields: list[str] = []
+    words: list[str] = []
     for part in _SPACED_OPERATOR.sub(r"\1\2", text).split(","):
         field, *rest = [word.replace(_HIDDEN_COMMA, ",") for word in part.split()] or [""]
         if not field:

@@ -126,7 +126,8 @@ class _Reader:
         if not (self.comment_line or "/" in line or '"' in line):
             code, _, comment = line.partition(";")
             return code.strip(), comment
-        pieces, start = [], 0
+        pieces: list[str] = []
+        start = 0
         while True:
             if self.comment_line:
                 start = line.find("*/", start) + 2
