@@ -3,9 +3,11 @@
 This is much less than llc's verifier. An unknown opcode is accepted, and acts as a barrier.
 """
 
-from mirtools.mir import MachineFunction, MachineInstr, MirError, Reg, RegFlag
+from mirtools.mir import MachineFunction, MachineInstr, MirError, Operand, Reg, RegFlag
 from mirtools.target.description import CPUS, Target, get_target
 from mirtools.target.opcodes import InstrDesc
+
+_IMMEDIATE_TYPE = 1  # LLVM's OPERAND_IMMEDIATE
 
 
 def validate(function: MachineFunction, target: Target) -> None:
@@ -63,11 +65,16 @@ def _check_layout(function: MachineFunction, instr: MachineInstr, desc: InstrDes
     for result in operands[: desc.num_defs]:
         if type(result) is not Reg or not result.is_def:
             raise function.error(instr, f"{instr.opcode} has {desc.num_defs} results before '='")
+    for place in range(desc.num_defs, expected):
+        if fault := _operand_fault(operands[place], desc, place):
+            name = desc.operands[place].name or f"operand {place}"
+            message = f"{name} of {instr.opcode} {fault}"
+            raise MirError(message, function.position(instr, str(operands[place])))
     if "Call" in desc.flags or not (desc.implicit_uses or desc.implicit_defs):
         return
     present = {
         (operand.name.removesuffix("_lo"), operand.flags & RegFlag.DEF)
-        for operand in operands[expected:]
+        for operand in operands
         if type(operand) is Reg
     }
     for names, role in ((desc.implicit_uses, 0), (desc.implicit_defs, RegFlag.DEF)):
@@ -75,6 +82,17 @@ def _check_layout(function: MachineFunction, instr: MachineInstr, desc: InstrDes
             if (name.removesuffix("_lo"), role) not in present:
                 missing = Reg(name, RegFlag.IMPLICIT | role)
                 raise function.error(instr, f"{instr.opcode} lacks its operand '{missing}'")
+
+
+def _operand_fault(operand: Operand, desc: InstrDesc, place: int) -> str:
+    """What is wrong with the kind of an explicit operand after the results."""
+    if type(operand) is not Reg:
+        return "must be a register" if desc.name == "COPY" else ""
+    if operand.flags & RegFlag.IMPLICIT:
+        return "cannot be implicit"
+    if operand.flags & RegFlag.DEF and desc.flags.isdisjoint(("HasOptionalDef", "Variadic")):
+        return "cannot be a definition"
+    return "must be an immediate" if desc.operands[place].type == _IMMEDIATE_TYPE else ""
 
 
 def _register_fault(function: MachineFunction, operand: Reg, target: Target) -> str:

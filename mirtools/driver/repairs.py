@@ -20,9 +20,9 @@ def repair(module: Module, edited_only: bool = False) -> None:
     """Make the module readable by llc. With `edited_only`, touch no instruction that was not."""
     for function in module.functions:
         for instr in function.walk():
-            if "$vcc_lo" in (getattr(operand, "name", "") for operand in instr.operands) and (
-                instr.is_edited or not edited_only
-            ):
+            as_read = instr.as_read()
+            is_suspect = as_read is None or (not edited_only and "$vcc" in as_read[1])
+            if is_suspect and "$vcc_lo" in (getattr(item, "name", "") for item in instr.operands):
                 # Only wave32 code names $vcc_lo where the opcode has $vcc.
                 widen_vcc(instr, get_target("gfx1250"))
             # On anything but a fence the annotation can only relax, and llc 22 ignores it.

@@ -3,6 +3,7 @@
 import re
 
 from mirtools.mir.block import LiveIn, MachineBasicBlock, Successor
+from mirtools.mir.deferred import defer, plain_shapes
 from mirtools.mir.errors import MirError, Position, SyntaxFault
 from mirtools.mir.function import Original
 from mirtools.mir.instr import MachineInstr, Source
@@ -38,30 +39,27 @@ class BodyReader:
     def read(self, span: range) -> list[MachineBasicBlock]:
         lines = self.original.lines
         self.unclaimed = span.start
-        for index in span:
+        for index, shape in zip(span, plain_shapes(lines[span.start : span.stop]), strict=True):
             text = lines[index]
+            if shape and self.block:
+                self._place(defer(index + 1, text, shape), self.block, index + 1)
+                continue
             code = text.strip()
             if not code or code[0] in ";#":
                 continue
             try:
-                self._read_line(code, text, index)
+                if code.startswith(_HEADING_STARTS):
+                    self._read_heading(code, index)
+                elif ";" in code or "/*" in code or "{" in code or "}" in code:
+                    self._read_braces(strip_comments(code), text, index)
+                else:
+                    self._add(code, text, index)
             except SyntaxFault as fault:
                 raise fault.at(self.path, index + 1, text) from None
         if self.bundle:
             raise self._error(self.bundle.line, "this bundle has no closing '}'", "{")
         self._check_references()
         return list(self.blocks.values())
-
-    def _read_line(self, code: str, text: str, index: int) -> None:
-        if code.startswith(_HEADING_STARTS):
-            self._read_heading(code, index)
-            return
-        if ";" in code or "/*" in code:
-            code = strip_comments(code).strip()
-        if "{" in code or "}" in code:
-            self._read_braces(code, text, index)
-        elif code:
-            self._add(code, text, index)
 
     def _add(self, code: str, text: str, index: int) -> None:
         if self.block is None:
@@ -71,12 +69,15 @@ class BodyReader:
         instr.source = Source(index + 1, text, code, content)
         if "%bb." in code:
             self.references.append(instr)
+        self._place(instr, self.block, index + 1)
+
+    def _place(self, instr: MachineInstr, block: MachineBasicBlock, line: int) -> None:
         if self.bundle:
             self.members.append(instr)
         else:
-            self.block.instructions.append(instr)
-            self.original.instructions[index + 1] = (range(self.unclaimed, index + 1), 0)
-            self.unclaimed = index + 1
+            block.instructions.append(instr)
+            self.original.instructions[line] = (range(self.unclaimed, line), 0)
+            self.unclaimed = line
 
     def _read_braces(self, code: str, text: str, index: int) -> None:
         hidden = _METADATA_TUPLE.sub(lambda found: "_" * len(found[0]), hide_quoted(code))
@@ -88,6 +89,8 @@ class BodyReader:
                 self._add(piece, text, index)
             if brace[0] == "}":
                 self._close_bundle(index)
+                if code[start:].strip():
+                    raise SyntaxFault("expected a new line after '}'", code[start:].strip())
             elif self.bundle:
                 raise SyntaxFault("bundles cannot nest", "{")
             elif piece and self.block:

@@ -66,12 +66,16 @@ class _Splicer:
         yield self._copy(range(end, body.stop))
 
     def _instruction(self, instr: MachineInstr, margin: str) -> str:
-        source, lines = instr.source, self.original.lines
-        span, members = self.original.instructions.get(instr.line, (range(0), 0))
-        if not (source and source.content and span and lines[source.line - 1] is source.text):
-            return self._new(instruction_lines(instr, margin))
-        if len(instr.bundled) == members and not instr.is_edited and _is_intact(instr, span):
+        line, as_read = instr.line, instr.as_read()
+        span, members = self.original.instructions.get(line, (range(0), 0))
+        # An instruction that came from another file has a line of that file.
+        own_text = self.original.lines[line - 1] if span else None
+        is_untouched = as_read and as_read[0] is own_text and len(instr.bundled) == members
+        if is_untouched and (not members or _is_intact(instr, span)):
             return self._copy(span)
+        source = instr.source
+        if not (source and source.content and source.text is own_text):
+            return self._new(instruction_lines(instr, margin))
         return self._comments(span) + self._new(instruction_lines(instr, _margin(source.text)))
 
     def _copy(self, span: range) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mirtools.mir.operands import ROLE_BITS, MemOperand, Operand, Reg, RegFlag
 
@@ -35,7 +35,10 @@ class MachineInstr:
         "opcode",
         "operands",
         "source",
+        "unparsed",
     )
+
+    unparsed: tuple[int, str, Any]  # set only while this is a `Deferred`
 
     def __init__(
         self,
@@ -66,6 +69,11 @@ class MachineInstr:
     @property
     def is_edited(self) -> bool:
         return self.source is None or self.source.content != self.content
+
+    def as_read(self) -> tuple[str, str] | None:
+        """The line that this was read from and its own text in that, unless it was edited."""
+        source = self.source
+        return source[1:3] if source and source.content == self.content else None
 
     def defs(self) -> list[Reg]:
         """The register operands that are written, implicit ones included."""

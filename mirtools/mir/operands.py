@@ -188,9 +188,9 @@ class MemOperand(NamedTuple):
 
     def __str__(self) -> str:
         text = " ".join([*self.words, f"({self.type})" if self.type else "unknown-size"])
-        if self.base:
+        if self.base or self.offset:
             preposition = ("on" if self.is_store else "from") if self.is_load else "into"
-            text += f" {preposition} {self.base}"
+            text += f" {preposition} {self.base or 'unknown-address'}"
         if self.offset:
             text += f" {'+' if self.offset > 0 else '-'} {abs(self.offset)}"
         return "(" + ", ".join([text, *self.attributes]) + ")"

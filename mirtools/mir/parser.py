@@ -4,7 +4,9 @@ Operands repeat heavily, so each spelling is parsed once and its immutable value
 """
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
+from typing import TypeVar
 
 from mirtools.mir.errors import SyntaxFault
 from mirtools.mir.instr import Content, MachineInstr
@@ -20,6 +22,8 @@ from mirtools.mir.operands import (
     Symbolic,
 )
 from mirtools.mir.text import MAX_NESTING
+
+T = TypeVar("T")
 
 _FLAG_BITS = ROLE_WORDS | STATE_WORDS
 _ANNOTATIONS = (
@@ -62,7 +66,7 @@ _REGISTER = re.compile(
 )
 _INTEGER = re.compile(r"-?\d{1,40}", re.ASCII)
 _BLOCK = re.compile(r"%bb\.(\d{1,9})(?:\..*)?", re.ASCII)
-_OPCODE = re.compile(r"\s*((?:[a-z][a-z-]*\s+)*)([A-Z]\w*)(?:\s+|$)", re.ASCII)
+_OPCODE = re.compile(r"\s*+(?:[a-z][a-z-]*+\s++)*+[A-Z]\w*+(?:\s++|$)", re.ASCII)
 _MEMORY = re.compile(
     r"""\(\s*((?:(?:[a-z_-]+|"[^"]*"|syncscope\("[^"]*"\))\s+)+?)
         (?:\(([\w<>\ ]{1,40})\)|unknown-size|(\d{1,9}))
@@ -75,6 +79,20 @@ _NUMERIC_ATTRIBUTE = re.compile(r"(?:addrspace|align|basealign) \d{1,20}", re.AS
 _QUOTED = re.compile(r'"[^"]*"|`[^`]*`')
 _QUOTED_OR_COMMENT = re.compile(r'("[^"]*"|`[^`]*`)|/\*.*?(?:\*/|$)|;.*')
 _PARENTHESISED = re.compile(r"\([^()]*\)")
+_MOST_REMEMBERED = 1 << 17
+
+
+class _Memo(dict[str, T]):
+    """Parses a spelling when it is first looked up. Twice as quick as `lru_cache` on a hit."""
+
+    def __init__(self, parse: Callable[[str], T]) -> None:
+        self._parse = parse
+
+    def __missing__(self, text: str) -> T:
+        if len(self) > _MOST_REMEMBERED:
+            self.clear()
+        value = self[text] = self._parse(text)
+        return value
 
 
 def parse_instruction(text: str) -> MachineInstr:
@@ -126,40 +144,46 @@ def parse_content(code: str) -> Content:
     quoted = '"' in code or "`" in code
     hidden = hide_quoted(code) if quoted else code
     memory: tuple[MemOperand, ...] = ()
-    cut = hidden.find("::")
-    if cut >= 0:
-        memory = _parse_memory_operands(code[cut + 2 :])
+    if "::" in hidden:
+        cut = hidden.index("::")
+        memory = _memory_operands(code[cut + 2 :])
         code, hidden = code[:cut], hidden[:cut]
 
-    operands: list[Operand] = []
     cut = hidden.find("=")
-    if cut >= 0:
-        operands += map(_parse_result, code[:cut].split(","))
+    results = _results(code[:cut]) if cut >= 0 else ()
     head = _OPCODE.match(code, cut + 1)
     if head is None:
         raise SyntaxFault("expected a machine instruction", code[cut + 1 :].strip())
-    opcode = head[2]
-    flags = tuple(head[1].split()) if head[1] else ()
+    opcode, flags = _heads(head[0])
 
     rest = code[head.end() :]
     pieces = split_list(rest) if quoted or "(" in rest else rest.split(",")
-    if not pieces[-1].strip():
-        pieces.pop()
     annotations: tuple[str, ...] = ()
-    while pieces and pieces[-1].lstrip().startswith(_ANNOTATIONS):
-        annotations = (pieces.pop().strip(), *annotations)
+    if pieces[-1] not in _OPERANDS:
+        if not pieces[-1].strip():
+            pieces.pop()
+        while pieces and pieces[-1].lstrip().startswith(_ANNOTATIONS):
+            annotations = (pieces.pop().strip(), *annotations)
     if opcode == "CFI_INSTRUCTION":
-        operands.append(Symbolic("cfi", ",".join(pieces).strip()))
+        operands: tuple[Operand, ...] = (*results, Symbolic("cfi", ",".join(pieces).strip()))
     else:
-        operands += map(_parse_operand, pieces)
-    return opcode, tuple(operands), flags, annotations, memory
+        operands = (*results, *map(_operands, pieces))
+    return opcode, operands, flags, annotations, memory
 
 
 def _underscores(match: re.Match[str]) -> str:
     return "_" * len(match[0])
 
 
-@lru_cache(maxsize=1 << 15)
+def _parse_head(text: str) -> tuple[str, tuple[str, ...]]:
+    *flags, opcode = text.split()
+    return opcode, tuple(flags)
+
+
+def _parse_results(text: str) -> tuple[Reg, ...]:
+    return tuple(map(_parse_result, text.split(","))) if "," in text else (_parse_result(text),)
+
+
 def _parse_result(piece: str) -> Reg:
     match = _REGISTER.fullmatch(piece.strip())
     if match is None:
@@ -167,7 +191,6 @@ def _parse_result(piece: str) -> Reg:
     return _register(match, RegFlag.DEF)
 
 
-@lru_cache(maxsize=1 << 15)
 def _parse_operand(piece: str) -> Operand:
     text = piece.strip()
     if match := _REGISTER.fullmatch(text):
@@ -190,10 +213,10 @@ def _register(match: re.Match[str], flags: int) -> Reg:
             raise SyntaxFault(f"'{word}' is not a register flag", word)
         flags |= _FLAG_BITS[word]
     name = "$noreg" if name == "_" else name
-    return Reg(name, flags, subreg, reg_class, low_level_type, int(tied_def) if tied_def else None)
+    tie = int(tied_def) if tied_def else None
+    return tuple.__new__(Reg, (name, flags, subreg, reg_class, low_level_type, tie))
 
 
-@lru_cache(maxsize=1 << 12)
 def _parse_memory_operands(text: str) -> tuple[MemOperand, ...]:
     several = ")," in text or ") ," in text
     pieces = split_list(text) if several else [text]
@@ -221,3 +244,10 @@ def _parse_memory_attributes(text: str) -> tuple[str, ...]:
         if not (attribute.startswith("!") or _NUMERIC_ATTRIBUTE.fullmatch(attribute)):
             raise SyntaxFault("expected 'align N', 'addrspace N' or metadata", attribute)
     return attributes
+
+
+_OPERANDS = _Memo(_parse_operand)
+_operands = _OPERANDS.__getitem__
+_results = _Memo(_parse_results).__getitem__
+_heads = _Memo(_parse_head).__getitem__
+_memory_operands = _Memo(_parse_memory_operands).__getitem__

@@ -60,10 +60,10 @@ def parse_mir(text: str, path: str = "<string>") -> Module:
 def _documents(lines: list[str]) -> Iterator[tuple[str, range]]:
     """For each document, the text after its `---` and the lines that it holds."""
     opener, start = "", 0
-    for index, line in enumerate(lines):
-        if line[0] in "-." and (marker := _MARKER.match(line)):
+    for index in [index for index, line in enumerate(lines) if line[0] in "-."]:
+        if marker := _MARKER.match(lines[index]):
             yield opener, range(start, index)
-            opener, start = line[3:] if marker[1] == "---" else "", index + 1
+            opener, start = lines[index][3:] if marker[1] == "---" else "", index + 1
     yield opener, range(start, len(lines))
 
 
@@ -112,12 +112,12 @@ def _split_keys(lines: list[str], span: range, path: str) -> dict[str, range]:
         raise _error(lines, path, span.start, "expected a MIR key such as 'name:'", note)
     margin = len(first[1])
     starts: dict[str, int] = {}
-    for index in span:
+    for index in [index for index in span if not lines[index][: margin + 1].isspace()]:
         line = lines[index]
-        if line[: margin + 1].isspace() or _is_blank(line) or line[margin:].startswith(("-", "]")):
+        if _is_blank(line) or line[margin:].startswith(("-", "]")):
             continue
         match = _KEY.match(line)
-        if match is None:
+        if match is None or len(match[1]) != margin:
             note = "the lines of a body or of a key's value must be indented"
             raise _error(lines, path, index, "expected a key such as 'body:'", note)
         if match[2] in starts:

@@ -46,7 +46,10 @@ def encode(text: str) -> bytes:
 
 def split_lines(text: str, path: str) -> list[str]:
     """The lines with their LF, CRLF or CR endings. Refuses what is not text."""
-    lines = io.StringIO(text, newline="").readlines()
+    lines = text.splitlines(keepends=True)
+    if len(lines) != text.count("\n") + (not text.endswith("\n")):
+        # `splitlines` is quicker, but also breaks at form feeds and Unicode's separators.
+        lines = io.StringIO(text, newline="").readlines()
     if "\0" in text:
         number, line = next(item for item in enumerate(lines, 1) if "\0" in item[1])
         raise MirError(

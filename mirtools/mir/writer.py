@@ -7,6 +7,7 @@ from mirtools.mir.block import MachineBasicBlock
 from mirtools.mir.function import MachineFunction, Module
 from mirtools.mir.instr import MachineInstr
 
+_BLANK_LINE = "  \n"  # as llc prints it, so that its CHECK lines match
 _IDENTIFIER = re.compile(r"[-\w$.]*", re.ASCII)
 _LINE_END = re.compile(r"\r\n?|\n")
 _YAML_STRING_OR_COMMENT = re.compile(r"""('[^'\n]*'|"[^"\n]*")|(?:^|[ \t])#.*""", re.MULTILINE)
@@ -39,7 +40,7 @@ def format_function(function: MachineFunction, *, reprint: bool = False) -> str:
 
 
 def format_body(function: MachineFunction, *, reprint: bool = False) -> str:
-    return "\n".join("".join(_block_lines(block, reprint)) for block in function.blocks)
+    return _BLANK_LINE.join("".join(_block_lines(block, reprint)) for block in function.blocks)
 
 
 def heading_lines(block: MachineBasicBlock, margin: str = "  ") -> Iterator[str]:
@@ -61,11 +62,8 @@ def heading_lines(block: MachineBasicBlock, margin: str = "  ") -> Iterator[str]
 
 def instruction_lines(instr: MachineInstr, margin: str = "    ", reprint: bool = False) -> str:
     """An instruction with the rest of its bundle."""
-    source = instr.source
-    if reprint or source is None or source.content != instr.content:
-        code = str(instr)
-    else:
-        code = source.code
+    as_read = None if reprint else instr.as_read()
+    code = as_read[1] if as_read else str(instr)
     if not instr.bundled:
         return f"{margin}{code}\n"
     members = "".join(instruction_lines(item, margin + "  ", reprint) for item in instr.bundled)
@@ -75,7 +73,7 @@ def instruction_lines(instr: MachineInstr, margin: str = "    ", reprint: bool =
 def _block_lines(block: MachineBasicBlock, reprint: bool) -> Iterator[str]:
     yield from heading_lines(block)
     if block.instructions and (block.successors is not None or block.live_ins):
-        yield "\n"
+        yield _BLANK_LINE
     for instr in block.instructions:
         yield instruction_lines(instr, "    ", reprint)
 
@@ -85,4 +83,4 @@ def _clean_entry(text: str) -> str:
         text = _LINE_END.sub("\n", text)
     if "#" in text:
         text = _YAML_STRING_OR_COMMENT.sub(r"\1", text)
-    return text.expandtabs().rstrip() + "\n"
+    return (text.expandtabs() if "\t" in text else text).rstrip() + "\n"

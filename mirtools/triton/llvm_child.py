@@ -24,7 +24,7 @@ def main(triple: str, cpu: str, fuse: str, *flags: str) -> None:
     llvm = libtriton.llvm
     llvm.init_targets()
     _set_options(libtriton.__file__, [flag for flag in flags if flag != "-x=mir"])
-    settings = (triple, cpu, "", [], fuse == "fuse", False, False)
+    settings: tuple[object, ...] = (triple, cpu, "", [], fuse == "fuse", False, False)
     if "-x=mir" in flags:
         text = llvm.translate_mir_to_asm("/dev/stdin", *settings)
     else:
