@@ -281,7 +281,5 @@ def test_the_tests_of_the_pull_request(name, policy):
     path = SHARED / "cases" / "pr-tests" / f"{name}.mir"
     done = mirtools("opt", "-mcpu=gfx1250", f"-run-pass={PASS}", f"-{PASS}-policy={policy}", path)
     assert done.returncode == 0, done.stderr
-    # Their checks are written for llc's printer.
-    printed = llc(done.stdout, "gfx1250", "-x=mir", "-run-pass=none")
-    check = subprocess.run([tool("FileCheck"), path], input=printed, text=True, timeout=60)
+    check = subprocess.run([tool("FileCheck"), path], input=done.stdout, text=True, timeout=60)
     assert check.returncode == 0
