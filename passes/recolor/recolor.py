@@ -6,12 +6,13 @@ this pass works after it instead, where the order of instructions and the spills
 starts from llc's assignment, moves no instruction and adds none, so it can always decline.
 """
 
+import re
 from dataclasses import dataclass
 
 from mirtools.analysis import Analyses
 from mirtools.mir import MachineFunction, MachineInstr
 from mirtools.passes.base import Context, Pass, option
-from mirtools.passes.recolor.accesses import build_timeline
+from mirtools.passes.recolor.accesses import build_timeline, is_inline_asm
 from mirtools.passes.recolor.exec_mask import find_exec_facts
 from mirtools.passes.recolor.kernels.tables import NONE
 from mirtools.passes.recolor.lifetimes import find_lifetimes
@@ -28,6 +29,8 @@ from mirtools.target.msb import GROUP_SIZE, SWITCH
 # How many times the busiest block may outweigh the entry. The lighter scale is for when loops
 # could gain only by adding to the function's total.
 _HEAVIEST = (64, 2)
+
+_UNTRACKED = re.compile("exec|cmpx|movrel|swaprel|vgpr_msb|s_call|pc_[bi]64", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -54,13 +57,13 @@ class VgprRecolor(Pass):
         before = _switches(analyses)
         after = _recolor(analyses, before, self.effort) if before.total else None
         if after is None:
-            context.missed(None, f"found nothing better than its {before.total} switches")
+            context.missed(None, f"found nothing better; switches {before.total}")
             return
         context.applied(
             None,
-            f"{before.total} switches became {after.total}, "
-            f"{before.in_loops} in loops became {after.in_loops}, "
-            f"{registers} VGPRs became {Analyses.of(function, context.target).registers.vgpr}",
+            f"switches {before.total} -> {after.total}, "
+            f"in loops {before.in_loops} -> {after.in_loops}, "
+            f"VGPRs {registers} -> {Analyses.of(function, context.target).registers.vgpr}",
         )
 
 
@@ -71,6 +74,8 @@ def _obstacle(instr: MachineInstr, analyses: Analyses) -> str:
         return "the opcode is unknown, and so are the registers that it may reach"
     if desc.name == SWITCH:
         return "its switches are already in place"
+    if is_inline_asm(instr) and _UNTRACKED.search(str(instr.operands[0])):
+        return "this inline assembly may change EXEC or reach registers that it does not name"
     if "MOVREL" in desc.name or "SWAPREL" in desc.name:
         implicit = (op.name for op in instr.uses() if op.is_implicit)
         if not any(name.startswith("$vgpr") for name in implicit):

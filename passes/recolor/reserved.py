@@ -28,7 +28,7 @@ def reserved_registers(
         if is_inline_asm(step.instr):
             reserved.update(_named_in_text(step))
     if not _is_kernel(function, steps):
-        reserved.update(_CALLEE_SAVED, _never_written(steps))
+        reserved.update(_CALLEE_SAVED, _declared_saved(function), _never_written(steps))
     return reserved
 
 
@@ -46,9 +46,21 @@ def _leaves(step: Step) -> bool:
 def _declared_whole_wave(function: MachineFunction) -> Iterator[int]:
     info = function.header.mapping("machineFunctionInfo")
     for key in ("wwmReservedRegs", "spillPhysVGPRs", "vgprForAGPRCopy"):
-        for name in re.findall(r"\$\w+", str(info.get(key))):
-            if span := vgpr_span(name):
-                yield from range(span.first, span.stop)
+        yield from _listed(info.get(key))
+
+
+def _declared_saved(function: MachineFunction) -> Iterator[int]:
+    """Other calling conventions save more. Nothing in the code reads a restored register."""
+    header = function.header
+    yield from _listed(header.get("calleeSavedRegisters"))
+    for slot in (*header.records("fixedStack"), *header.records("stack")):
+        yield from _listed(slot.get("callee-saved-register"))
+
+
+def _listed(value: object) -> Iterator[int]:
+    for name in re.findall(r"\$\w+", str(value)):
+        if span := vgpr_span(name):
+            yield from range(span.first, span.stop)
 
 
 def _named_in_text(step: Step) -> Iterator[int]:

@@ -3,7 +3,7 @@
 from functools import cache
 
 from mirtools.mir import LiveIn, MachineInstr, Reg, RegFlag
-from mirtools.passes.recolor.accesses import Stretch, is_debug, vgpr_span
+from mirtools.passes.recolor.accesses import Step, Stretch, is_debug, vgpr_span
 from mirtools.passes.recolor.webs import Webs
 from mirtools.target.registers import numbered_register
 
@@ -18,9 +18,8 @@ def rename_operands(timeline: list[Stretch], distances: list[int]) -> None:
             for access in step.accesses:
                 operand = operands[access.place]
                 assert type(operand) is Reg
-                operands[access.place] = operand.renamed(
-                    _moved(operand.name, distances[access.web])
-                )
+                name = _moved(operand.name, distances[access.web])
+                operands[access.place] = operand.renamed(name)
             step.instr.operands = tuple(operands)
 
 
@@ -35,6 +34,8 @@ def update_bookkeeping(
         entering |= dict.fromkeys(reserved, 0)
         if stretch is not timeline[0]:
             block.live_ins = _live_ins(block.live_ins, entering)
+        for step in stretch.steps:
+            _spare_bystanders(step)
         for instr in block:
             if instr.opcode == "BUNDLE":
                 _rebuild_header(instr)
@@ -46,6 +47,15 @@ def _moved(name: str, distance: int) -> str:
     register = numbered_register(name)
     assert register is not None
     return register._replace(first=register.first + distance).name
+
+
+def _spare_bystanders(step: Step) -> None:
+    """An `undef` operand may now name another value's register, and must not end its life."""
+    for access in step.accesses:
+        if not (access.reads or access.writes or access.partner):
+            operand = step.instr.operands[access.place]
+            assert type(operand) is Reg
+            step.instr.set_operand(access.place, operand.with_flags(remove=RegFlag.KILL))
 
 
 def _live_ins(live_ins: tuple[LiveIn, ...], entering: dict[int, int]) -> tuple[LiveIn, ...]:

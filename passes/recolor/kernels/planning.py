@@ -26,7 +26,6 @@ from mirtools.passes.recolor.kernels.tables import (
     tolerance,
 )
 
-_FEWEST_NODES: Final = 8
 _SAMPLE: Final = 256
 
 # The fine for one register too many at one checkpoint starts at 1, and doubles as a level cools.
@@ -42,7 +41,7 @@ def plan(search: Search) -> int:
     movable = enter_level(search, 0)
     list_spans(search, 0)
     _measure_pressure(search)
-    while movable > _FEWEST_NODES and depth < DEPTHS - 1:
+    while movable > 1 and depth < DEPTHS - 1:
         merge_nodes(search, depth, movable)
         depth += 1
         before, movable = movable, enter_level(search, depth)
