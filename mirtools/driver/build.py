@@ -73,7 +73,7 @@ class Build:
         return other
 
     def take_function(self, name: str, donor: "Build") -> None:
-        """Use another build's version of a function. Both stand at one cut, with equal IR."""
+        """Use another build's version of a function. Both stand at one cut, of one input."""
         functions = self.module.functions
         functions[functions.index(self.module.function(name))] = donor.module.function(name).clone()
         self._flags |= donor._flags

@@ -61,7 +61,7 @@ class Route:
             build.advance(min(self.stop, cuts.ENCODED))
         merged, *others = builds.values()
         # Instructions refer to the IR's metadata by number.
-        if any(other.module.ir.text != merged.module.ir.text for other in others):
+        if any(other.module.ir.metadata != merged.module.ir.metadata for other in others):
             return None
         remarks = []
         for name, candidate in chosen.items():
