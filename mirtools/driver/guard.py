@@ -16,6 +16,9 @@ ALL_PASSES, LATE_PASSES, SAFE_LOWERING = "all passes", "late passes", "safe lowe
 
 # With a larger gain no later plan is tried: each costs several runs of llc, and seldom wins.
 _CLEAR_GAIN = 0.9
+# Smaller differences are within the model's error, and a bolder plan also removes what the model
+# charges little for: SGPR scales, and switches outside loops.
+_CLEAR_WIN = 0.97
 _ADDRESSABLE_VGPRS = 256
 # A split whose second half falls behind the shadow costs a modelled cycle.
 _OPTIONS = {"amdgpu-unpack-mfma-shadow-last-slot": False}
@@ -126,9 +129,8 @@ class _Guard:
             if candidate.title != SAFE_LOWERING:
                 self._say("missed", name, f"declined the code from {candidate.title}: {objection}")
             return False
-        return (
-            rival is None or candidate.figures[name].loop_cycles < rival.figures[name].loop_cycles
-        )
+        cycles = candidate.figures[name].loop_cycles
+        return rival is None or cycles < _CLEAR_WIN * rival.figures[name].loop_cycles
 
     def _objection(self, name: str, candidate: Candidate) -> str:
         before, after = self.reference.figures[name], candidate.figures[name]

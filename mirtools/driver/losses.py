@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from mirtools.driver.cuts import ALLOCATED, FRAME_LOWERED, Cut, after, before
+from mirtools.driver.cuts import ALLOCATED, FRAME_LOWERED, ORDERED, Cut, after, before
 from mirtools.driver.repairs import shares_debug_slots
 from mirtools.driver.restore import NAMED_BARRIER
 from mirtools.mir import MachineFunction, Module, Reg
@@ -41,7 +41,7 @@ def check_resumable(module: Module, start: Cut, target: Target) -> None:
 def losses_on_resuming(module: Module, start: Cut) -> Iterator[Remark]:
     """What differs from a straight run when we resume llc at `start`."""
     for function in module.functions:
-        if start <= before("si-insert-waitcnts") and _has_alias_scopes(function):
+        if _needs_alias_scopes(function, start):
             message = "alias scopes are ignored after a cut: the code is safe, but may wait longer"
             yield _warning(function, message)
         if ALLOCATED <= start <= before("stack-slot-coloring,1") and _spills(function):
@@ -88,10 +88,14 @@ def _was_compiled(function: MachineFunction) -> bool:
     return any(access.base.startswith("%ir.") for access in accesses)
 
 
-def _has_alias_scopes(function: MachineFunction) -> bool:
-    return "!alias.scope" in function.ir.text and any(
+def _needs_alias_scopes(function: MachineFunction, start: Cut) -> bool:
+    """The schedulers use them for any access; after those, only the waits for copies to LDS."""
+    if start > before("si-insert-waitcnts") or "!alias.scope" not in function.ir.text:
+        return False
+    return any(
         access.attribute("!alias.scope")
         for instr in function.walk()
+        if start < ORDERED or "_LDS" in instr.opcode
         for access in instr.memory_operands
     )
 
