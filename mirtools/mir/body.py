@@ -18,7 +18,7 @@ _SUCCESSOR = re.compile(
     r"%bb\.(\d{1,9})(?:\.[^()]*)?\s*(?:\((0x[\da-fA-F]+|\d{1,10})\))?", re.ASCII
 )
 _LIVE_IN = re.compile(r"(\$[a-z][a-z0-9_]*)(?:\s*:\s*(0x[\da-fA-F]+|\d{1,20}))?", re.ASCII)
-_BRACE = re.compile(r"(?<!!)\{|\}")
+_BRACE = re.compile(r"[{}]")
 _METADATA_TUPLE = re.compile(r"!\{[^{}]*\}")
 _HEADING_STARTS = ("bb.", "successors:", "liveins:")
 
@@ -76,7 +76,7 @@ class BodyReader:
             self.members.append(instr)
         else:
             block.instructions.append(instr)
-            self.original.instructions[line] = (range(self.unclaimed, line), 0)
+            self.original.starts[line] = self.unclaimed
             self.unclaimed = line
 
     def _read_braces(self, code: str, text: str, index: int) -> None:
@@ -104,9 +104,7 @@ class BodyReader:
         if self.bundle is None:
             raise SyntaxFault("this '}' closes no bundle", "}")
         self.bundle.bundled = tuple(self.members)
-        span, _ = self.original.instructions[self.bundle.line]
-        span = range(span.start, index + 1)
-        self.original.instructions[self.bundle.line] = (span, len(self.members))
+        self.original.bundles[self.bundle.line] = (index + 1, len(self.members))
         self.bundle, self.members, self.unclaimed = None, [], index + 1
 
     def _read_heading(self, code: str, index: int) -> None:

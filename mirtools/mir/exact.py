@@ -61,13 +61,13 @@ class _Splicer:
                 yield self._comments(span) + self._new("".join(heading_lines(block, margin)))
             for instr in block.instructions:
                 yield self._instruction(instr, margin + "  ")
-        pieces = [*original.headings.values(), *original.instructions.values()]
-        end = max((span.stop for span, _ in pieces), default=body.start + 1)
+        pieces = [*original.headings.values(), original.extent(max(original.starts, default=0))]
+        end = max((span.stop for span, _ in pieces if span), default=body.start + 1)
         yield self._copy(range(end, body.stop))
 
     def _instruction(self, instr: MachineInstr, margin: str) -> str:
         line, as_read = instr.line, instr.as_read()
-        span, members = self.original.instructions.get(line, (range(0), 0))
+        span, members = self.original.extent(line)
         # An instruction that came from another file has a line of that file.
         own_text = self.original.lines[line - 1] if span else None
         is_untouched = as_read and as_read[0] is own_text and len(instr.bundled) == members

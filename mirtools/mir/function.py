@@ -34,7 +34,13 @@ class Original(NamedTuple):
     end: int
     keys: dict[str, range]  # the lines of each key, `body` included
     headings: dict[int, tuple[range, tuple[object, ...]]]  # by a block's line
-    instructions: dict[int, tuple[range, int]]  # by line: its lines, comments first; bundle size
+    starts: dict[int, int]  # by an instruction's line: where the comments before it start
+    bundles: dict[int, tuple[int, int]]  # by a header's line: the last line, the number of members
+
+    def extent(self, line: int) -> tuple[range, int]:
+        """The lines of the instruction read at `line`, comments first, and its bundle's size."""
+        stop, members = self.bundles.get(line, (line, 0))
+        return range(self.starts.get(line, stop), stop), members
 
 
 @dataclass(eq=False)
@@ -59,7 +65,10 @@ class MachineFunction:
     def walk(self) -> Iterator[MachineInstr]:
         """Every instruction in layout order, bundle members included."""
         for block in self.blocks:
-            yield from block.walk()
+            for instr in block.instructions:
+                yield instr
+                if instr.bundled:
+                    yield from instr.bundled
 
     def block(self, number: int) -> MachineBasicBlock:
         return next(block for block in self.blocks if block.number == number)

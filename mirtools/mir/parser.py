@@ -104,7 +104,7 @@ def parse_instruction(text: str) -> MachineInstr:
 
 
 def strip_comments(line: str) -> str:
-    return _QUOTED_OR_COMMENT.sub(r"\1", line)
+    return _QUOTED_OR_COMMENT.sub(r"\1", line) if ";" in line or "/*" in line else line
 
 
 def hide_quoted(text: str) -> str:

@@ -45,7 +45,7 @@ def parse_mir(text: str, path: str = "<string>") -> Module:
             if not module.functions:
                 prologue_end = claimed = span.start - _opens_with_dashes(lines, span)
             end = span.stop + (span.stop < len(lines) and lines[span.stop].startswith("..."))
-            original = Original(lines, claimed, end, {}, {}, {})
+            original = Original(lines, claimed, end, {}, {}, {}, {})
             function = _read_function(range(first, span.stop), original, module)
             if function.name in names:
                 raise _error(lines, path, first, f"@{function.name} is defined twice")

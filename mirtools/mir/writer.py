@@ -40,7 +40,7 @@ def format_function(function: MachineFunction, *, reprint: bool = False) -> str:
 
 
 def format_body(function: MachineFunction, *, reprint: bool = False) -> str:
-    return _BLANK_LINE.join("".join(_block_lines(block, reprint)) for block in function.blocks)
+    return _BLANK_LINE.join([_format_block(block, reprint) for block in function.blocks])
 
 
 def heading_lines(block: MachineBasicBlock, margin: str = "  ") -> Iterator[str]:
@@ -70,12 +70,12 @@ def instruction_lines(instr: MachineInstr, margin: str = "    ", reprint: bool =
     return f"{margin}{code} {{\n{members}{margin}}}\n"
 
 
-def _block_lines(block: MachineBasicBlock, reprint: bool) -> Iterator[str]:
-    yield from heading_lines(block)
+def _format_block(block: MachineBasicBlock, reprint: bool) -> str:
+    lines = list(heading_lines(block))
     if block.instructions and (block.successors is not None or block.live_ins):
-        yield _BLANK_LINE
-    for instr in block.instructions:
-        yield instruction_lines(instr, "    ", reprint)
+        lines.append(_BLANK_LINE)
+    lines += [instruction_lines(instr, "    ", reprint) for instr in block.instructions]
+    return "".join(lines)
 
 
 def _clean_entry(text: str) -> str:
