@@ -16,7 +16,7 @@ _LDS, _GLOBAL, _SCRATCH = 1, 2, 4
 _ANYWHERE = _LDS | _GLOBAL | _SCRATCH
 _SPACES = {3: _LDS, 5: _SCRATCH} | dict.fromkeys((1, 4, 6, 7, 8, 9), _GLOBAL)
 _BUFFERS = (7, 8, 9)  # their memory operands name the resource, not the address
-_CONTROL = frozenset({"SideEffects", "Call", "Return", "Branch", "Trap"})
+_CONTROL = frozenset({"SideEffects", "Call", "Return", "Branch", "Terminator", "Trap"})
 _PASS_COPIES = (
     "S_BARRIER_SIGNAL",
     "S_BARRIER_WAIT",

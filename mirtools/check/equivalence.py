@@ -7,11 +7,13 @@ from mirtools.check.effects import ASYNC_COPIES_MAY_SINK
 from mirtools.check.encoding import compare_encodings
 from mirtools.check.events import compare_events
 from mirtools.check.execution import Execution
-from mirtools.check.findings import Finding, undecided
+from mirtools.check.findings import Finding, UnsupportedError, undecided
 from mirtools.check.locations import Locations
-from mirtools.check.program import Program, Translations, UnsupportedError
+from mirtools.check.placement import compare_padding, compare_ties, compare_unknown_barriers
+from mirtools.check.program import Program, Translations
 from mirtools.check.structure import compare_edges, compare_frames, has_same_classes
 from mirtools.check.values import Values
+from mirtools.check.waits import compare_waits
 from mirtools.mir import MachineFunction, MirError, Module, Position
 from mirtools.target import Target
 from mirtools.target.prepare import prepare
@@ -91,4 +93,8 @@ def _findings(
         yield finding
         return
     yield from compare_events(Execution(old, new, copies_sink))
+    yield from compare_ties(old, new)
     yield from compare_encodings(old, new)
+    yield from compare_waits(old, new)
+    yield from compare_padding(old, new)
+    yield from compare_unknown_barriers(old, new)

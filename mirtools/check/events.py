@@ -1,5 +1,6 @@
 """Check that a block has the same events in both functions, in an order that means the same."""
 
+import re
 from bisect import bisect, insort
 from collections.abc import Iterator
 
@@ -9,7 +10,11 @@ from mirtools.check.explain import Explainer
 from mirtools.check.findings import Finding, quote, refuted, undecided
 from mirtools.check.machine import Event
 from mirtools.check.values import Value
+from mirtools.mir import MachineInstr
 
+Places = tuple[int, int]  # of one event, before and after
+
+_ADDRESS_OPERANDS = ("addr", "vaddr", "saddr", "srsrc", "soffset")
 _COPY_WAITS = ("S_WAIT_ASYNCCNT", "S_WAIT_TENSORCNT")
 
 
@@ -19,6 +24,7 @@ def compare_events(execution: Execution) -> Iterator[Finding]:
         for traces in execution.traces.values()
         for event in traces[0].events
     )
+    explainer = None
     for place, traces in execution.traces.items():
         before, after = (trace.events for trace in traces)
         if [event.identity for event in before] == [event.identity for event in after]:
@@ -26,13 +32,14 @@ def compare_events(execution: Execution) -> Iterator[Finding]:
         block = f"bb.{execution.programs[1].blocks[place].source.number}"
         after = _without_added_waits(before, after)
         pairs, added, dropped = _match(before, after)
-        if crossing := _misordered(before, after, pairs, execution.copies_sink):
-            yield refuted(f"{block}: {crossing}")
-        elif any(event.effect.kind != LOAD for event in added + dropped):
-            finding = Explainer(execution).unmatched(block, added, dropped)
-            yield finding
-            if finding.status == "refuted":
-                return
+        for first, second in _crossings(before, pairs, execution.copies_sink):
+            doubt = _reason_to_doubt(before[first[0]].instr, before[second[0]].instr, execution)
+            moved, passed = quote(after[second[1]].instr), quote(after[first[1]].instr)
+            reason = f"{block}: {moved} now comes before {passed}"
+            yield undecided(f"{reason}; {doubt}") if doubt else refuted(f"{reason}, and must not")
+        if any(event.effect.kind != LOAD for event in added + dropped):
+            explainer = explainer or Explainer(execution)
+            yield explainer.unmatched(place, added, dropped)
         elif added:
             yield undecided(f"{block}: the new load {quote(added[0].instr)} may fault")
         elif dropped and counts_loads:
@@ -64,7 +71,7 @@ def _without_added_waits(before: list[Event], after: list[Event]) -> list[Event]
 
 def _match(
     before: list[Event], after: list[Event]
-) -> tuple[list[tuple[int, int]], list[Event], list[Event]]:
+) -> tuple[list[Places], list[Event], list[Event]]:
     """The old and new place of each common event in the new order; the added; the dropped."""
     places: dict[Value, list[int]] = {}
     for place, event in enumerate(before):
@@ -79,19 +86,45 @@ def _match(
     return pairs, added, [before[place] for place in dropped]
 
 
-def _misordered(
-    before: list[Event], after: list[Event], pairs: list[tuple[int, int]], copies_sink: bool
-) -> str:
-    """The first two events that changed places and must not; or ''."""
-    passed: dict[Effect, list[tuple[int, int]]] = {}
+def _crossings(
+    before: list[Event], pairs: list[Places], copies_sink: bool
+) -> Iterator[tuple[Places, Places]]:
+    """The events that changed places with each other and must not, in their old order."""
+    passed: dict[Effect, list[Places]] = {}
     for pair in pairs:
         effect = before[pair[0]].effect
         for family, others in passed.items():
-            if others[-1] < pair or not must_precede(effect.family, family, copies_sink=False):
-                continue
-            for old, new in others[bisect(others, pair) :]:
-                if must_precede(effect, before[old].effect, copies_sink):
-                    first, second = after[new].instr, after[pair[1]].instr
-                    return f"{quote(first)} now comes before {quote(second)}, and must follow it"
+            if others[-1] > pair and must_precede(effect.family, family, copies_sink=False):
+                for other in others[bisect(others, pair) :]:
+                    if must_precede(effect, before[other[0]].effect, copies_sink):
+                        yield pair, other
         insort(passed.setdefault(effect.family, []), pair)
+
+
+def _reason_to_doubt(first: MachineInstr, second: MachineInstr, execution: Execution) -> str:
+    """Why two accesses may be apart after all, by rules of LLVM's that we do not rely on."""
+    program = execution.programs[0]
+    accesses = [*first.memory_operands, *second.memory_operands]
+    if len(first.memory_operands) != 1 or len(accesses) != 2 or any(a.is_ordered for a in accesses):
+        return ""
+    for one, other in (accesses, accesses[::-1]):
+        scopes, excluded = (
+            set(re.findall(r"!\d+", program.function.ir.metadata.get(node or "", "")))
+            for node in (one.attribute("!alias.scope"), other.attribute("!noalias"))
+        )
+        if scopes and scopes <= excluded:
+            return "only their alias scopes say that they are apart"
+    spans, bases = [], []
+    for instr, access in zip((first, second), accesses, strict=True):
+        desc = program.locations.target.desc(instr)
+        offset = desc.imm(instr, "offset")
+        if offset is None or not access.size or "VALU" in desc.flags:
+            return ""
+        spans.append(range(offset, offset + access.size))
+        registers = [desc.reg(instr, name) for name in _ADDRESS_OPERANDS]
+        bases.append([operand and (operand.name, operand.subreg) for operand in registers])
+    if bases[0] == bases[1] and (
+        spans[0].stop <= spans[1].start or spans[1].stop <= spans[0].start
+    ):
+        return "their offsets keep them apart within a lane, but not between lanes"
     return ""

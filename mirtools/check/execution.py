@@ -2,11 +2,12 @@
 
 import heapq
 
+from mirtools.check.findings import UnsupportedError
 from mirtools.check.joins import Choice, Join, Row
 from mirtools.check.lanes import Lanes
 from mirtools.check.locations import FIRST_VIRTUAL, Location, is_read, physical
 from mirtools.check.machine import Machine, Trace
-from mirtools.check.program import Program, UnsupportedError, find_live_locations
+from mirtools.check.program import Program, find_live_locations
 from mirtools.check.values import UNDEFINED, Value
 from mirtools.mir import Reg
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from mirtools.check.arithmetic import Sampler
 from mirtools.check.effects import LOAD
 from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, quote, refuted, shorten, undecided
@@ -45,11 +46,13 @@ class Explainer:
                     for result in range(len(step.results)):
                         if first + result not in origins and first + result not in arguments:
                             origins[first + result] = Origin(step, arguments, instr, place, result)
+        self._sampler = Sampler(execution.values)
         self._shapes = list(execution.values.shapes)
         self._terms = {value: key for key, value in execution.values.terms.items()}
 
-    def unmatched(self, block: str, added: list[Event], dropped: list[Event]) -> Finding:
+    def unmatched(self, place: int, added: list[Event], dropped: list[Event]) -> Finding:
         """Explain the first event, other than a load, that only one function has."""
+        block = self._name(place)
         new = next((event for event in added if event.effect.kind != LOAD), None)
         old = next((event for event in dropped if event.effect.kind != LOAD), None)
         if new is None:
@@ -63,7 +66,7 @@ class Explainer:
                 return refuted(f"{block}: {quote(new.instr)} is new")
             return self._replaced(f"{block}: ", old.instr, new.instr)
         old = max(alike, key=lambda event: sum(map(int.__eq__, event.arguments, new.arguments)))
-        reader = Origin(new.step, new.arguments, new.instr, self._place_of(block))
+        reader = Origin(new.step, new.arguments, new.instr, place)
         roots = self._roots(Origin(old.step, old.arguments, old.instr), reader)
         findings = map(self._describe, roots)
         first = next(findings, refuted(f"{block}: {quote(new.instr)} differs"))
@@ -71,9 +74,8 @@ class Explainer:
             return first
         return next((finding for finding in findings if finding.status == "refuted"), first)
 
-    def _place_of(self, block: str) -> int:
-        names = [f"bb.{item.source.number}" for item in self._execution.programs[AFTER].blocks]
-        return names.index(block)
+    def _name(self, place: int) -> str:
+        return f"bb.{self._execution.programs[AFTER].blocks[place].source.number}"
 
     def _replaced(self, prefix: str, old: MachineInstr, new: MachineInstr) -> Finding:
         if (old.opcode, old.operands) == (new.opcode, new.operands):
@@ -117,6 +119,8 @@ class Explainer:
         # A value that both functions compute is not itself wrong: the wrong one was read.
         if old in self._origins[AFTER] and new in self._origins[BEFORE]:
             return []
+        if self._is_arithmetic(difference):
+            return []
         if was and now:
             kinds = [(item.step.kind, item.step.detail, item.result) for item in (was, now)]
             if kinds[0] != kinds[1] or new in self._origins[BEFORE]:
@@ -127,6 +131,19 @@ class Explainer:
             return []
         pairs = zip(first, second, strict=True)
         return [difference._replace(old=a, new=b) for a, b in pairs if a != b]
+
+    def _is_arithmetic(self, difference: Difference) -> bool:
+        """Whether different operations seem to give the same value."""
+        was, now = (
+            self._origins[BEFORE].get(difference.old),
+            self._origins[AFTER].get(difference.new),
+        )
+        if was and now and was.step.shape == now.step.shape:
+            # With the same operands, MODE or EXEC differs, which the samples know nothing of.
+            operands = 2 * was.step.swap or 2
+            if sorted(was.arguments[:operands]) == sorted(now.arguments[:operands]):
+                return False
+        return self._sampler.agree(difference.old, difference.new)
 
     def _parts(self, value: Value) -> tuple[object, list[Value]]:
         """How a value that no step computed is put together."""
@@ -141,14 +158,17 @@ class Explainer:
 
     def _describe(self, difference: Difference) -> Finding:
         old, new, reader, index = difference
-        block = f"bb.{self._execution.programs[AFTER].blocks[reader.place].source.number}"
+        block = self._name(reader.place)
         was, now = self._origins[BEFORE].get(old), self._origins[AFTER].get(new)
         reason = (
             f"{block}: {quote(reader.instr)} reads another value in {self._operand(reader, index)}"
             f"\n  before: {self._source(old, BEFORE)}\n  after:  {self._source(new, AFTER)}"
         )
-        if old == UNDEFINED:
-            return undecided(reason)
+        merge = self._execution.lanes.merges[~old] if old < 0 else None
+        if old == UNDEFINED or (merge and (merge.new, merge.old) == (new, UNDEFINED)):
+            return undecided(f"{reason}\n  the original reads something undefined")
+        if self._is_arithmetic(difference):
+            return undecided(f"{reason}\n  they may be equal by arithmetic, which is not checked")
         if was and now and was.step.kind == now.step.kind == EFFECT and was.result == now.result:
             if was.step.shape != now.step.shape and was.arguments == now.arguments:
                 status = self._replaced("", was.instr, now.instr).status

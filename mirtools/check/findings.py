@@ -10,6 +10,10 @@ _NOISE = re.compile(r"\b(?:renamable|killed|nofpexcept) |, implicit \$(?:exec|mo
 _LONGEST = 200
 
 
+class UnsupportedError(Exception):
+    """Something that keeps the checker from deciding."""
+
+
 class Finding(NamedTuple):
     status: Literal["refuted", "undecided"]
     reason: str

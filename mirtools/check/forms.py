@@ -21,7 +21,7 @@ _MIRRORED = re.compile(rf"(V_)(SUBB?)REV((?:_CO)?{_SUFFIX})|([VS]_CMPX?_N?)G([TE
 _CROSSES_LANES = re.compile(
     r"READLANE|WRITELANE|PERMLANE|_FI_|_dpp|DPP|WWM|WQM|INACTIVE|_S32_(?:TO|FROM)_VGPR|INLINEASM"
 )
-_INDEXES = re.compile(r"MOVREL|indirect|INDIRECT")
+_INDEXES = re.compile(r"MOVREL|SWAPREL|indirect")
 
 # The roles of explicit operands.
 FIELD: Final = 0
@@ -49,6 +49,8 @@ class Form(NamedTuple):
     indexes_registers: bool
     names_matter: bool  # something other than the operands says which registers it uses
     selects_result_half: bool  # bit 3 of `src0_modifiers` makes it keep the low half
+    may_keep_result: bool  # though no operand says so
+    ignores_exec: bool
 
 
 @cache
@@ -72,12 +74,14 @@ def form_of(desc: InstrDesc) -> Form:
         _INDEXES.search(name) is not None,
         is_opaque or leaves,
         "VOP3_OPSEL" in flags and "VOP3P" not in flags and "_t16" not in name,
+        desc.is_unknown or name.startswith("S_CMOV"),
+        "WRITELANE" in name or name == "SI_SPILL_S32_TO_VGPR",
     )
 
 
 def _slot(desc: InstrDesc, place: int) -> Slot:
     operand = desc.operands[place]
-    name = operand.name or str(place)
+    name = operand.name
     if name.endswith("_modifiers") and name.removesuffix("_modifiers") in desc.index:
         return Slot(MODIFIERS, name, 0)
     role = SOURCE if operand.takes_inline_constant or operand.reg_class else FIELD

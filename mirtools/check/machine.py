@@ -7,7 +7,7 @@ from mirtools.check.effects import LOAD, Effect, must_precede
 from mirtools.check.lanes import Lanes, Mask
 from mirtools.check.locations import Location
 from mirtools.check.program import Stretch
-from mirtools.check.steps import COMPARE, COMPUTE, MOVE, Step
+from mirtools.check.steps import COMPARE, COMPUTE, DISCARD, MOVE, Step
 from mirtools.check.values import UNDEFINED, Arguments, Value
 from mirtools.mir import MachineInstr
 
@@ -64,16 +64,13 @@ class Machine:
                         self._bound_by(mask, value, len(results))
                 record((step, arguments, value, instr))
                 new: Arguments | range = range(value, value + len(results))
-            elif kind == MOVE:
+            elif kind in (MOVE, DISCARD):
                 new = arguments
-            elif kind == kinds.DISCARD:
-                state.update(dict.fromkeys(results, UNDEFINED))
-                continue
             else:
                 value = self._evaluate(step, arguments, instr, trace)
                 record((step, arguments, value, instr))
                 new = range(value, value + len(results))
-            if is_masked:
+            if is_masked and not step.inactive & kinds.FORGETS_INACTIVE:
                 self._write(step, new, mask, state)
             elif len(results) == 1:
                 state[results[0]] = new[0]

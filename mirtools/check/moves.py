@@ -7,7 +7,7 @@ from functools import cache
 from mirtools.check.effects import ORDERED, Effect
 from mirtools.check.locations import NOTHING, Place
 from mirtools.check.operations import constant_source
-from mirtools.check.steps import BITWISE, COMPUTE, DISCARD, EFFECT, MOVE, Builder, Sources
+from mirtools.check.steps import BITWISE, COMPUTE, EFFECT, FORGETS_INACTIVE, MOVE, Builder, Sources
 from mirtools.mir import Imm, MachineInstr, Operand, Reg, Symbolic
 from mirtools.target import InstrDesc
 
@@ -16,7 +16,7 @@ Translator = Callable[[Builder, MachineInstr, InstrDesc], bool]
 
 _MOVE = re.compile(
     r"COPY|S_MOV_B(32|64)(_term)?|V_MOV_B(32|64)_e(32|64)|V_ACCVGPR_(READ|WRITE|MOV)_B32(_e64)?"
-    r"|AV_MOV_B32_IMM_PSEUDO|V_MOV_B64_PSEUDO"
+    r"|AV_MOV_B32_IMM_PSEUDO|V_MOV_B64_PSEUDO|S_MOV_B64_IMM_PSEUDO|S_MOVK_I32"
 )
 _BITWISE = re.compile(r"S_(AND|OR|XOR|ANDN2)(_SAVEEXEC)?_B(?:32|64)(?:_term)?")
 _STRUCTURED = ("SI_IF", "SI_ELSE", "SI_IF_BREAK", "SI_LOOP", "SI_END_CF")
@@ -71,6 +71,10 @@ def _move(builder: Builder, instr: MachineInstr, desc: InstrDesc) -> bool:
     result, source = explicit
     assert isinstance(result, Reg)
     place = builder.place(result)
+    if desc.name == "S_MOVK_I32":
+        if type(source) is not Imm:
+            return False
+        source = Imm((source.value + 0x8000) % 0x10000 - 0x8000)
     if not _can_hold(builder, place, source):
         return False
     builder.add(MOVE, _bits(builder, source, len(place.dwords)), builder.write(result))
@@ -93,10 +97,15 @@ def _packed_move(builder: Builder, instr: MachineInstr, desc: InstrDesc) -> bool
 
 
 def _undefine(builder: Builder, instr: MachineInstr, desc: InstrDesc) -> bool:
-    """A `KILL` of physical registers, like an implicit tuple, only adjusts LLVM's liveness."""
+    """A `KILL` of physical registers, like an implicit tuple, only adjusts LLVM's liveness.
+
+    LLVM takes every lane to be undefined, and relies on the branch around a divergent block to
+    keep the inactive ones alive. It may remove that branch once the waits are in place.
+    """
+    inactive = 0 if builder.has_waits else FORGETS_INACTIVE
     for result in instr.defs():
         if result.is_virtual or not (result.is_implicit or desc.name == "KILL"):
-            builder.add(DISCARD, (), builder.write(result))
+            builder.discard(builder.write(result), inactive)
     return True
 
 
@@ -170,7 +179,7 @@ def _structured_control(builder: Builder, instr: MachineInstr, desc: InstrDesc) 
         case _:
             narrowed = _combine(builder, "OR", mask, sources[0])
     if desc.name == "SI_IF_BREAK":
-        builder.add(DISCARD, (), builder.locations.scc)
+        builder.discard(builder.locations.scc)
     else:
         step = builder.add(EFFECT, narrowed, builder.locations.scc, builder.shape(desc.name))
         step.effect = Effect(ORDERED)

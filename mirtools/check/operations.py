@@ -1,11 +1,22 @@
 """Translate an instruction as one uninterpreted operation on all that it reads."""
 
+import re
 from collections.abc import Hashable, Sequence
 
 from mirtools.check.effects import Effect
-from mirtools.check.forms import DWORD_SOURCE, FIELD, MODIFIERS, Form, Slot, form_of
+from mirtools.check.findings import UnsupportedError, quote
+from mirtools.check.forms import DWORD_SOURCE, FIELD, MODIFIERS, Slot, form_of
 from mirtools.check.locations import NOTHING, Location
-from mirtools.check.steps import COMPARE, COMPUTE, EFFECT, WRITES_INACTIVE, Builder, Sources, Step
+from mirtools.check.steps import (
+    COMPARE,
+    COMPUTE,
+    EFFECT,
+    READS_INACTIVE,
+    WRITES_INACTIVE,
+    Builder,
+    Sources,
+    Step,
+)
 from mirtools.mir import BlockRef, Imm, MachineInstr, Operand, Reg, RegFlag
 from mirtools.target import InstrDesc
 from mirtools.target.msb import mode_field, with_mode
@@ -16,6 +27,8 @@ Source = tuple[int, Sources]  # modifiers and dwords
 # The order of the copies is that of their effects, so their counters need no value.
 _COUNTERS = ("$asynccnt", "$tensorcnt")
 _AMBIENT = ("$mode", "$exec")
+# An indexed read has a plain result, and an indexed write a plain source.
+_DIRECTION = re.compile(r"(MOVRELS_|indirect_read)|MOVRELD_|indirect_write")
 _VARIADIC = Slot(FIELD, "", 0)
 _WRITES_HIGH = 8
 _SDWA_PRESERVE = 2
@@ -65,7 +78,8 @@ def translate_operation(
                 continue
             dwords = builder.read(operand, inactive)
         elif role == FIELD:
-            if type(operand) is not Imm or operand.value or name == "imm":
+            # A named field of 0 is left out, as it is by the shorter encodings.
+            if type(operand) is not Imm or operand.value or name in ("", "imm"):
                 fields.append((name or str(place), _field(builder, instr, desc, name, operand)))
             continue
         elif role == MODIFIERS and type(operand) is Imm:
@@ -80,19 +94,21 @@ def translate_operation(
         sources[:2] = sources[1::-1]
         if writes_high:
             fields.append(("mirrored", True))
-    if writes_high or desc.is_unknown or ("dst_unused", _SDWA_PRESERVE) in fields:
+    if writes_high or form.may_keep_result or ("dst_unused", _SDWA_PRESERVE) in fields:
         sources += [(0, builder.read(Reg(op.name, 0, op.subreg), inactive)) for op in written]
     results = [dword for operand in written for dword in builder.write(operand)]
     indexes = form.indexes_registers or (desc.name[:5] == "V_MOV" and _has(implicit, "$m0"))
-    if form.names_matter or indexes:
-        fields.append(("registers", _register_names(builder, instr, relative=indexes)))
+    if indexes:
+        fields.append(("indexed", _indexed_places(builder, instr)))
+    if form.names_matter:
+        fields.append(("registers", _register_names(instr)))
     if effect and instr.memory_operands:
         fields.append(("memory", instr.memory_operands))
     _add_implicit(builder, instr, desc, implicit, sources, results, effect is not None, indexes)
 
     is_symmetric = form.is_symmetric and not writes_high
     step = add_operation(builder, form.name, tuple(fields), sources, results, is_symmetric)
-    step.inactive = inactive | (WRITES_INACTIVE if _ignores_exec(desc, form) else 0)
+    step.inactive = inactive | (WRITES_INACTIVE if form.ignores_exec else 0)
     if effect:
         step.kind, step.effect = EFFECT, effect
     elif form.name.startswith("V_CMP"):
@@ -164,14 +180,9 @@ def _add_implicit(
     if form.names_matter or "$mode" in ambient:
         sources.append((0, locations.mode))
     # Whatever reads the active lanes of a register depends on which they are.
-    is_pseudo = not desc.implicit_uses and "SALU" not in desc.flags and "VALU" not in desc.flags
-    is_pseudo &= "SMRD" not in desc.flags and bool(sources or results)
-    if form.names_matter or is_pseudo or "$exec" in ambient:
+    is_scalar = "SALU" in desc.flags or "SMRD" in desc.flags or form.inactive & READS_INACTIVE
+    if form.names_matter or "$exec" in ambient or (not is_scalar and (sources or results)):
         sources.append((0, locations.exec))
-
-
-def _ignores_exec(desc: InstrDesc, form: Form) -> bool:
-    return "WRITELANE" in form.name or desc.name == "SI_SPILL_S32_TO_VGPR"
 
 
 def _has(operands: Sequence[Reg], name: str) -> bool:
@@ -193,18 +204,22 @@ def _field(
     return operand.value
 
 
-def _register_names(builder: Builder, instr: MachineInstr, relative: bool) -> Hashable:
-    """The physical registers. An indexed one needs only to keep its place in its tuple."""
+def _register_names(instr: MachineInstr) -> Hashable:
     registers = [op for op in instr.operands if type(op) is Reg and op.name not in _COUNTERS]
-    tuples = [builder.place(op).dwords for op in registers if op.is_implicit and relative]
-    names: list[Hashable] = []
-    for operand in registers:
-        first = builder.place(operand).dwords[:1]
-        holder = next((item for item in tuples if len(item) > 1 and set(first) & set(item)), None)
-        if holder:
-            names.append(holder.index(first[0]))
-        elif operand.is_physical and not (relative and any(len(item) > 2 for item in tuples)):
-            names.append(operand.name)
-        else:
-            names.append("")
-    return tuple(names)
+    return tuple(operand.name if operand.is_physical else "" for operand in registers)
+
+
+def _indexed_places(builder: Builder, instr: MachineInstr) -> Hashable:
+    """Where each indexed operand lies in the implicit tuple that the index may reach."""
+    tuples = [builder.place(op).dwords for op in instr.uses() if op.is_implicit]
+    operands = instr.explicit_operands()
+    if direction := _DIRECTION.search(instr.opcode):
+        operands = operands[1:2] if direction[1] else operands[:1]
+    bases = [builder.place(operand).dwords[:1] for operand in operands if type(operand) is Reg]
+    places = tuple(
+        next((dwords.index(base[0]) for dwords in tuples if base and base[0] in dwords), None)
+        for base in bases
+    )
+    if places.count(None) == len(places):
+        raise UnsupportedError(f"{quote(instr)} does not say which registers it may reach")
+    return places

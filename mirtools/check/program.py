@@ -6,12 +6,22 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mirtools.check.effects import ORDERED, Effect, effect_of
+from mirtools.check.findings import UnsupportedError
 from mirtools.check.locations import FIRST_VIRTUAL, Location, Locations, held_by, physical
 from mirtools.check.moves import translator_of
 from mirtools.check.operations import Fields, stray_operands, translate_operation
 from mirtools.check.packed import has_halves, translate_halves
-from mirtools.check.steps import COMPUTE, DISCARD, EFFECT, WRITES_INACTIVE, Builder, Step
+from mirtools.check.steps import (
+    COMPUTE,
+    DISCARD,
+    EFFECT,
+    FORGETS_INACTIVE,
+    WRITES_INACTIVE,
+    Builder,
+    Step,
+)
 from mirtools.check.values import Value
+from mirtools.check.vopd import translate_pair
 from mirtools.mir import BlockRef, MachineBasicBlock, MachineFunction, MachineInstr, Reg, RegFlag
 from mirtools.target import InstrDesc
 
@@ -20,6 +30,10 @@ _HINTS = frozenset(
     {"BUNDLE", "S_DELAY_ALU", "S_CLAUSE", "S_SET_VGPR_MSB", "S_BRANCH", "PHI", "CFI_INSTRUCTION"}
     | {"SCHED_BARRIER", "SCHED_GROUP_BARRIER", "IGLP_OPT", "FAKE_USE", "PSEUDO_PROBE"}
     | {"DBG_VALUE", "DBG_VALUE_LIST", "DBG_INSTR_REF", "DBG_PHI", "DBG_LABEL"}
+)
+_COUNTED_WAITS = frozenset(
+    {"S_WAITCNT", "S_WAIT_LOADCNT", "S_WAIT_DSCNT", "S_WAIT_KMCNT", "S_WAIT_LOADCNT_DSCNT"}
+    | {"S_WAIT_XCNT", "S_WAIT_STORECNT_DSCNT"}
 )
 PADDING = frozenset({"S_NOP", "V_NOP_e32", "V_NOP_e64"})
 
@@ -56,10 +70,6 @@ class Block:
         return [target for stretch in self.stretches for target in stretch.targets]
 
 
-class UnsupportedError(Exception):
-    """Something that keeps the checker from deciding."""
-
-
 class Program:
     """`pair` is both functions: a call or a return concerns the registers of either."""
 
@@ -71,7 +81,9 @@ class Program:
         translations: Translations,
     ) -> None:
         self.function, self.locations = function, locations
-        self.builder = Builder(function, locations)
+        self.builder = Builder(
+            function, locations, any(i.opcode in _COUNTED_WAITS for i in pair[0].walk())
+        )
         self.is_kernel = True
         self._pair, self._translations = pair, translations
         self._registers: list[Location] | None = None
@@ -161,8 +173,9 @@ class Program:
             if stray_operands(builder, instr, desc, implicit):
                 translate_operation(builder, instr, desc, Effect(ORDERED), extra)
             return
-        translator = translate_halves if has_halves(desc, builder.target.cpu) else None
-        translator = translator or translator_of(desc)
+        translator = translate_pair if desc.vopd_halves else translator_of(desc)
+        if has_halves(desc, builder.target.cpu):
+            translator = translate_halves
         if translator and translator(builder, instr, desc):
             implicit = [op for op in instr.defs() if op.flags & RegFlag.IMPLICIT]
             if implicit and "Meta" not in desc.flags:
@@ -258,6 +271,6 @@ def _summary(stretch: Stretch, rewritten: set[Location]) -> tuple[set[Location],
         reads.difference_update(step.results)
         kills.update(step.results)
         reads.update(step.sources)
-        if rewritten and step.kind != DISCARD:
+        if rewritten and not step.inactive & FORGETS_INACTIVE:
             reads.update(rewritten.intersection(step.results))
     return reads, kills

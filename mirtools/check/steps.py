@@ -11,7 +11,7 @@ from mirtools.mir import MachineFunction, Reg, RegFlag
 # What a step does with its sources.
 COMPUTE: Final = 0  # an uninterpreted operation
 MOVE: Final = 1
-DISCARD: Final = 2  # the results become undefined in every lane
+DISCARD: Final = 2  # a MOVE of undefined values
 COMPARE: Final = 3  # COMPUTE, of masks that lie within EXEC
 EFFECT: Final = 4  # COMPUTE, at its place among the block's effects
 BITWISE: Final = 5  # `detail` is the operation
@@ -23,6 +23,7 @@ JOIN_HALVES: Final = 8
 READS_INACTIVE: Final = 1
 WRITES_INACTIVE: Final = 2
 SPOILS_INACTIVE: Final = 4
+FORGETS_INACTIVE: Final = 8
 
 Sources = Sequence[Location]
 
@@ -67,18 +68,24 @@ class Builder:
     before anything is overwritten.
     """
 
-    def __init__(self, function: MachineFunction, locations: Locations) -> None:
-        self.function, self.locations = function, locations
+    def __init__(self, function: MachineFunction, locations: Locations, has_waits: bool) -> None:
+        self.function, self.locations, self.has_waits = function, locations, has_waits
         self.target, self.shape = locations.target, locations.values.shape
         self._places: dict[tuple[str, str], Place] = {}
         self._steps: list[Step] = []
         self._late: list[Step] = []
         self._temporary = FIRST_TEMPORARY
+        self._defers = False
 
     def finish(self) -> list[Step]:
         steps = self._steps + self._late
         self._steps, self._late, self._temporary = [], [], FIRST_TEMPORARY
+        self._defers = False
         return steps
+
+    def defer_writes(self) -> None:
+        """Hold back every write of this instruction."""
+        self._defers = True
 
     def place(self, operand: Reg) -> Place:
         key = operand.name, operand.subreg
@@ -113,7 +120,10 @@ class Builder:
         self._late.append(Step(MOVE, sources, results))
 
     def discard_late(self, results: Sources) -> None:
-        self._late.append(Step(DISCARD, (), results))
+        self._late.append(Step(DISCARD, (NOTHING,) * len(results), results))
+
+    def discard(self, results: Sources, inactive: int = 0) -> None:
+        self.add(DISCARD, (NOTHING,) * len(results), results, inactive=inactive)
 
     def read(self, operand: Reg, inactive: int = 0) -> Sources:
         dwords, half, _ = self.place(operand)
@@ -135,8 +145,11 @@ class Builder:
         starts_life = bool(operand.flags & RegFlag.UNDEF and operand.subreg)
         if starts_life and len(place.register) > len(place.dwords):
             self.discard_late([dword for dword in place.register if dword not in place.dwords])
-        if place.half is None:
+        if place.half is None and not self._defers:
             return place.dwords
+        if place.half is None:
+            self.write_late(held := self.temporary(len(place.dwords)), place.dwords)
+            return held
         new = self.temporary()
         starts_life |= operand.is_virtual and not operand.subreg
         step = Step(SET_HALF, (NOTHING if starts_life else place.dwords[0], *new), place.dwords)

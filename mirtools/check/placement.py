@@ -1,0 +1,126 @@
+"""Rules on where instructions and registers are, which equal values do not imply."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from functools import cache
+from itertools import pairwise
+
+from mirtools.check.findings import Finding, quote, refuted, shorten, undecided
+from mirtools.check.forms import form_of
+from mirtools.check.locations import is_read
+from mirtools.check.program import PADDING, Block, Program
+from mirtools.mir import Imm, MachineInstr, Reg
+from mirtools.target import InstrDesc, Target
+
+
+def compare_ties(before: Program, after: Program) -> Iterator[Finding]:
+    """Hardware reads a tied source from the result's register, and writes some results early."""
+    for instr in after.function.walk():
+        if why := _broken_tie(instr, after):
+            like = (old for old in before.function.walk() if old.opcode == instr.opcode)
+            if not any(_broken_tie(old, before) for old in like):
+                yield refuted(f"{quote(instr)} {why}")
+                return
+
+
+@cache
+def _constraints(desc: InstrDesc) -> tuple[dict[int, int], list[int]]:
+    """The result that each tied source shares, and the results that are written early."""
+    operands = list(enumerate(desc.operands))
+    ties = {place: item.tied_to for place, item in operands if item.tied_to is not None}
+    return ties, [place for place, item in operands if item.early_clobber]
+
+
+def _broken_tie(instr: MachineInstr, program: Program) -> str:
+    desc, operands = program.locations.target.desc(instr), instr.operands
+    ties, early = _constraints(desc)
+    if operands and type(last := operands[-1]) is Reg and last.tied_def is not None:
+        ties = ties | {len(operands) - 1: last.tied_def}
+    for place, partner in ties.items():
+        source, result = operands[place], operands[min(partner, len(operands) - 1)]
+        if type(source) is not Reg or type(result) is not Reg:
+            continue
+        if result.is_physical and is_read(source) and source.name != result.name:
+            return f"reads {shorten(source.name)}, which is tied to {shorten(result.name)}"
+    for result in (operands[place] for place in early):
+        if type(result) is not Reg or result.is_virtual:
+            continue
+        written = set(program.builder.place(result).dwords)
+        for place, source in enumerate(operands[: len(desc.operands)]):
+            if type(source) is not Reg or place in ties or not is_read(source):
+                continue
+            accumulates = place == desc.index.get("src2") and source.name == result.name
+            if not accumulates and not written.isdisjoint(program.builder.place(source).dwords):
+                return f"writes its result before it has read {shorten(source.name)}"
+    return ""
+
+
+def compare_padding(before: Program, after: Program) -> Iterator[Finding]:
+    """Nops may be added and merged. Which hazard one covers is not known, so none may go."""
+    target = before.locations.target
+    for old, new in zip(before.blocks, after.blocks, strict=True):
+        if not any(instr.opcode in PADDING for instr in old.source.walk()):
+            continue
+        (old_code, was), (new_code, now) = _gaps(old, target), _gaps(new, target)
+        block = f"bb.{new.source.number}"
+        if _is_shorter(now[-1], was[-1]):
+            yield refuted(f"{block} has lost nops, which may have covered a hazard")
+        elif old_code == new_code:
+            for (was_0, now_0), (was_1, now_1) in pairwise(zip(was, now, strict=True)):
+                if _is_shorter(_between(now_0, now_1), _between(was_0, was_1)):
+                    yield undecided(f"{block}: a nop has moved, and may have covered a hazard")
+                    break
+
+
+Idle = tuple[int, int]  # wait states, and how many of them are `v_nop`
+
+
+def _gaps(block: Block, target: Target) -> tuple[list[str], list[Idle]]:
+    """The operations of a block, and the padding up to its start, each of them and its end."""
+    working = {instr for stretch in block.stretches for instr in stretch.instrs}
+    code, totals = [], [(0, 0)]
+    states = vector = 0
+    for instr in block.source.walk():
+        if instr.opcode == "S_NOP":
+            states += 1 + (count.value if type(count := instr.operands[0]) is Imm else 0)
+        elif instr.opcode in PADDING:
+            states, vector = states + 1, vector + 1
+        elif instr in working:
+            code.append(form_of(target.desc(instr)).name)
+            totals.append((states, vector))
+    return code, [*totals, (states, vector)]
+
+
+def _between(first: Idle, second: Idle) -> Idle:
+    return second[0] - first[0], second[1] - first[1]
+
+
+def _is_shorter(new: Idle, old: Idle) -> bool:
+    return new[0] < old[0] or new[1] < old[1]
+
+
+def compare_unknown_barriers(before: Program, after: Program) -> Iterator[Finding]:
+    """An unknown opcode may do more than its operands say, so nothing may move across one."""
+    target = before.locations.target
+    for old, new in zip(before.blocks, after.blocks, strict=True):
+        unknown = next((i for i in new.source.walk() if target.desc(i).is_unknown), None)
+        if unknown is None:
+            continue
+        was, now = _by_section(old, target), _by_section(new, target)
+        if {key for _, key in was - now} & {key for _, key in now - was}:
+            yield undecided(
+                f"bb.{new.source.number}: an instruction has moved across an unknown one, "
+                f"such as {quote(unknown)}"
+            )
+
+
+def _by_section(block: Block, target: Target) -> Counter[tuple[int, Hashable]]:
+    """Each instruction, and its opcode, with the number of unknown ones before it."""
+    found: Counter[tuple[int, Hashable]] = Counter()
+    section = 0
+    for stretch in block.stretches:
+        for instr in dict.fromkeys(stretch.instrs):
+            section += target.desc(instr).is_unknown
+            names = tuple(op.name if type(op) is Reg else op for op in instr.operands)
+            found.update([(section, instr.opcode), (section, (instr.opcode, names))])
+    return found

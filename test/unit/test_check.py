@@ -1,0 +1,449 @@
+"""The checker's verdict on small pairs: each thing it sees through, beside a near miss."""
+
+import re
+
+import pytest
+from support import function_of, mir_text
+
+from mirtools.check.equivalence import check_function, check_modules
+from mirtools.mir import MirError, parse_mir
+
+PROVED, REFUTED, UNDECIDED = "proved", "refuted", "undecided"
+
+SHORTHAND = [
+    (r"\bv\[(\d+):(\d+)\]", lambda m: registers("v", m)),
+    (r"\bs\[(\d+):(\d+)\]", lambda m: registers("s", m)),
+    (r"\b([vs])(\d+)\b(?!\))", r"$\1gpr\2"),
+    (r"@FP", ", implicit $mode, implicit $exec"),
+    (r"@SCC", ", implicit-def $scc"),
+    (r"@X", ", implicit $exec"),
+    (r"@SAVE", ", implicit-def $exec, implicit-def $scc, implicit $exec"),
+    (r"END (.*)", lambda m: "S_ENDPGM 0, implicit " + ", implicit ".join(m[1].split())),
+]
+
+
+def registers(bank, match):
+    return "$" + "_".join(f"{bank}gpr{n}" for n in range(int(match[1]), int(match[2]) + 1))
+
+
+def expand(text):
+    """MIR from a shorthand: `;` ends a line, and registers are spelled as in assembly."""
+    for pattern, replacement in SHORTHAND:
+        text = re.sub(pattern, replacement, re.sub(r" *; *", "\n", text))
+    lines = [line.strip().replace(" ,", ",") for line in text.splitlines() if line.strip()]
+    indent = "  " if lines[0].startswith("bb.") else ""
+    return "\n".join(line if re.match(r"bb\.\d+:", line) else indent + line for line in lines)
+
+
+def verdict(before, after, cpu="gfx1250", assumptions=(), header=""):
+    (old, target), (new, _) = (function_of(expand(x), cpu, header) for x in (before, after))
+    return check_function(old, new, target, frozenset(assumptions))
+
+
+def status(*arguments, **options):
+    return verdict(*arguments, **options).status
+
+
+def edited(text, old, new, **options):
+    assert old in text
+    return status(text, text.replace(old, new), **options)
+
+
+def swapped(template, first, second, **options):
+    """The verdict on exchanging two neighbouring instructions."""
+    orders = (template.format(f"{a}; {b}") for a, b in ((first, second), (second, first)))
+    return status(*orders, **options)
+
+
+ADD = "v2 = V_ADD_F32_e32 v0, v1 @FP; END v2"
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        ("v9 = V_ADD_F32_e32 v0, v1 @FP; END v9", PROVED),
+        ("v2 = V_ADD_F32_e32 v1, v0 @FP; END v2", PROVED),
+        ("v2 = V_ADD_F32_e64 0, v1, 0, v0, 0, 0 @FP; END v2", PROVED),
+        ("v5 = COPY v0; v0 = V_ADD_F32_e32 v5, v1 @FP; END v0", PROVED),
+        ("v7 = V_MOV_B32_e32 1 @X; S_NOP 3; " + ADD, PROVED),
+        ("v2 = V_ADD_F32_e32 v0, v3 @FP; END v2", REFUTED),
+        ("v2 = V_ADD_F32_e32 v0, undef v1 @FP; END v2", REFUTED),
+        ("v2 = V_SUB_F32_e32 v0, v1 @FP; END v2", REFUTED),
+        ("v2 = V_ADD_F32_e64 1, v0, 0, v1, 0, 0 @FP; END v2", REFUTED),
+        ("v2 = V_ADD_F32_e64 0, v0, 0, v1, 1, 0 @FP; END v2", REFUTED),
+        ("v1 = V_MOV_B32_e32 1 @X; " + ADD, REFUTED),
+        ("v1 = IMPLICIT_DEF; " + ADD, REFUTED),
+        ("END v2", REFUTED),
+    ],
+)
+def test_values_are_followed_through_registers(after, expected):
+    assert status(ADD, after) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("V_SUB_F32_e32 v0, v1 @FP", "V_SUBREV_F32_e32 v1, v0 @FP", PROVED),
+        ("V_SUB_F32_e32 v0, v1 @FP", "V_SUB_F32_e32 v1, v0 @FP", REFUTED),
+        ("V_SUB_F32_e32 v0, v1 @FP", "V_SUBREV_F32_e32 v0, v1 @FP", REFUTED),
+        ("V_LSHLREV_B32_e32 v0, v1 @X", "V_LSHLREV_B32_e32 v1, v0 @X", REFUTED),
+        ("V_MUL_F32_e64 1, v0, 2, v1, 0, 0 @FP", "V_MUL_F32_e64 2, v1, 1, v0, 0, 0 @FP", PROVED),
+        ("V_MUL_F32_e64 1, v0, 2, v1, 0, 0 @FP", "V_MUL_F32_e64 1, v1, 2, v0, 0, 0 @FP", REFUTED),
+        ("V_MAD_U32_e64 v0, v1, v3 @X", "V_MAD_U32_e64 v0, v3, v1 @X", REFUTED),
+        ("V_ADD_U32_e32 v0, v0 @X", "V_LSHLREV_B32_e32 1, v0 @X", UNDECIDED),
+        ("V_ADD_U32_e32 v0, v0 @X", "V_LSHLREV_B32_e32 2, v0 @X", REFUTED),
+        ("V_ADD_F32_e32 v0, v0 @FP", "V_MUL_F32_e32 1073741824, v0 @FP", UNDECIDED),
+    ],
+)
+def test_only_symmetric_operands_commute(first, second, expected):
+    assert status(f"v2 = {first}; END v2", f"v2 = {second}; END v2") == expected
+
+
+def test_a_comparison_commutes_into_its_mirror_image():
+    before = "s0 = V_CMP_LT_I32_e64 v0, v1 @X; END s0"
+    assert edited(before, "LT_I32_e64 v0, v1", "GT_I32_e64 v1, v0") == PROVED
+    assert edited(before, "LT_I32_e64 v0, v1", "GE_I32_e64 v1, v0") == REFUTED
+    assert edited(before, "v0, v1", "v1, v0") == REFUTED
+
+
+def test_a_refutation_names_the_operand_and_both_origins():
+    before = "v3 = V_EXP_F32_e32 v0 @FP; v2 = V_SUB_F32_e32 v1, v3 @FP; END v2"
+    reason = verdict(before, before.replace("v1, v3", "v1, v4")).reason
+    assert reason.splitlines() == [
+        "bb.0: '$vgpr2 = V_SUB_F32_e32 $vgpr1, $vgpr4' (line 6) reads another value in src1, $vgpr4",
+        "  before: the result of '$vgpr3 = V_EXP_F32_e32 $vgpr0' (line 5)",
+        "  after:  what $vgpr4 held on entry",
+    ]
+
+
+PACKED = "v[0:1] = V_PK_ADD_F32 9, v[2:3], 6, v[0:1], 0, 0, 0, 0, 0 @FP; END v[0:1]"
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "expected"),
+    [
+        ("1, v2, 0, v1", "0, v3, 1, v9", PROVED),
+        ("1, v2, 0, v1", "0, v3, 1, v0", REFUTED),
+        ("0, v2, 0, v1", "0, v3, 1, v9", REFUTED),
+        ("1, v2, 0, v1", "0, v3, 0, v9", REFUTED),
+        ("1, v3, 0, v1", "0, v2, 1, v9", REFUTED),
+    ],
+)
+def test_packed_halves_keep_their_sources_and_signs(low, high, expected):
+    halves = f"v0 = V_ADD_F32_e64 {low}, 0, 0 @FP; v1 = V_ADD_F32_e64 {high}, 0, 0 @FP"
+    assert status(PACKED, f"v9 = COPY v0; {halves}; END v[0:1]", "gfx950") == expected
+
+
+def test_packed_words_are_followed_apart():
+    before = "v0 = V_PK_ADD_F16 8, v1, 4, v2, 0, 0, 0, 0, 0 @FP; END v0"
+    after = """v0 = V_ADD_F16_sdwa 0, v1, 0, v2, 0, 0, 6, 0, 4, 5 @FP
+        v0 = V_ADD_F16_sdwa 0, v1, 0, v2, 0, 0, 5, 2, 5, 4 @FP, implicit v0(tied-def 0); END v0"""
+    assert status(before, after, "gfx950") == PROVED
+    assert status(before, after.replace("5, 2, 5, 4", "5, 2, 5, 5"), "gfx950") == REFUTED
+    assert status(before, after.replace("5, 2, 5, 4", "4, 2, 5, 4"), "gfx950") == REFUTED
+
+
+def test_a_write_of_one_half_keeps_the_other():
+    low, high = "$vgpr0_lo16 = COPY $vgpr1_hi16", "$vgpr0_hi16 = COPY $vgpr2_lo16"
+    assert swapped("{}; END v0", low, high) == PROVED
+    assert status(f"{low}; END v0", f"v0 = COPY v3; {low}; END v0") == REFUTED
+
+
+def test_a_vopd_is_its_two_halves_at_once():
+    pair = "v0, v1 = V_DUAL_MOV_B32_e32_X_ADD_U32_e32_gfx1250 v2, v0, v3 @X; END v0 v1"
+    move, add = "v0 = V_MOV_B32_e32 v2 @X", "v1 = V_ADD_U32_e32 v0, v3 @X"
+    assert status(f"{add}; {move}; END v0 v1", pair) == PROVED
+    assert status(f"{move}; {add}; END v0 v1", pair) == REFUTED
+
+
+def test_an_undef_write_discards_the_rest_of_its_register():
+    low, high = "undef %0.sub0:vreg_64 = COPY v0", "%0.sub1:vreg_64 = COPY v1"
+    assert swapped("{}; END %0", low, high) == REFUTED
+    assert status(f"{low}; {high}; END %0", f"undef {high}; {low[6:]}; END %0") == PROVED
+
+
+def test_an_undefined_part_of_a_tuple_may_be_any_register():
+    before = "bb.0:; liveins: v0; v2 = COPY v0; v[4:5] = V_ADD_U64_e32 0, v[2:3] @X; END v4"
+    after = before.replace("v2", "v6").replace("v[2:3]", "v[6:7]")
+    assert status(before, after, header="tracksRegLiveness: true\n") == PROVED
+    assert status(before, after) == REFUTED
+    assert edited(ADD, "v0, v1", "v0, v3", header="tracksRegLiveness: true\n") == REFUTED
+
+
+def test_flags_and_mode_are_values():
+    select = "S_CMP_EQ_U32 s0, 0 @SCC; {}; END s1 s2"
+    assert swapped(select, "s1 = S_CSELECT_B32 1, 2, implicit $scc", "s2 = S_MOV_B32 0") == PROVED
+    add = "s2 = S_ADD_I32 s2, 1 @SCC"
+    assert swapped(select, "s1 = S_CSELECT_B32 1, 2, implicit $scc", add) == REFUTED
+    compare = "V_CMP_EQ_U32_e32 0, v0, implicit-def $vcc @X"
+    choose = "v1 = V_CNDMASK_B32_e32 0, v2, implicit $vcc @X"
+    assert swapped("{}; END v1", compare, choose) == REFUTED
+    rounding = "S_SETREG_IMM32_B32 3, 2049, implicit-def $mode, implicit $mode"
+    assert swapped("{}; END v2", rounding, "v2 = V_ADD_F32_e32 v0, v1 @FP") == REFUTED
+    assert swapped("{}; END v2", rounding, "v2 = V_ADD_U32_e32 v0, v1 @X") == PROVED
+
+
+NARROW, RESTORE = "s9 = S_AND_SAVEEXEC_B32 s8 @SAVE", "$exec_lo = S_OR_B32 $exec_lo, s9 @SCC"
+
+
+def test_a_masked_write_keeps_the_old_lanes():
+    before = f"v1 = COPY v0; {NARROW}; v1 = V_NOT_B32_e32 v2 @X; {RESTORE}; END v1"
+    assert edited(before, "v1", "v7") == PROVED
+    assert edited(before, "v1 = COPY v0", "v7 = COPY v0") == REFUTED
+    assert edited(before, "v1 = COPY v0", "v1 = COPY v3") == REFUTED
+
+
+def test_old_lanes_that_nothing_reads_do_not_count():
+    body = "v3 = V_NOT_B32_e32 v2 @X; v1 = V_NOT_B32_e32 v3 @X"
+    assert edited(f"{NARROW}; {body}; {RESTORE}; END v1", "v3", "v7") == PROVED
+
+
+def test_a_copy_serves_only_the_lanes_that_it_wrote():
+    before = f"{{}}; {NARROW}; {{}}; {RESTORE}; v1 = V_NOT_B32_e32 {{}} @X; END v1"
+    original = before.format("", "", "s0")
+    assert status(original, before.format("v5 = COPY s0", "", "v5")) == PROVED
+    assert status(original, before.format("", "v5 = COPY s0", "v5")) == REFUTED
+    assert swapped("{}; " + RESTORE + "; END v1", "v1 = V_NOT_B32_e32 v0 @X", NARROW) == REFUTED
+
+
+def test_whole_wave_lanes_outlive_an_ordinary_write():
+    whole, back = "s9 = S_OR_SAVEEXEC_B32 -1 @SAVE", "$exec_lo = S_MOV_B32 s9"
+    before = f"""{whole}; v1 = V_MOV_B32_e32 0 @X; {back}; v1 = COPY v0
+        s0 = V_READLANE_B32 v1, 31; END s0"""
+    assert edited(before, "v1", "v2") == PROVED
+    assert edited(before, "v1 = V_MOV", "v2 = V_MOV") == REFUTED
+    assert edited(before, "e32 0", "e32 1") == REFUTED
+
+
+def test_an_implicit_def_keeps_inactive_lanes_in_finished_code():
+    before = f"S_WAIT_DSCNT 0; v1 = COPY v0; {NARROW}; v1 = IMPLICIT_DEF; {RESTORE}; END v1"
+    assert edited(before, "COPY v0", "COPY v2") == REFUTED
+
+
+LOOP = """bb.0:; v1 = V_MOV_B32_e32 0 @X; v2 = V_MOV_B32_e32 0 @X; v3 = V_MOV_B32_e32 0 @X
+    bb.1:; v3 = COPY v2; v2 = COPY v1; v1 = V_ADD_U32_e32 v0, v1 @X
+    s0 = S_ADD_I32 s0, -1 @SCC; S_CBRANCH_SCC1 %bb.1, implicit $scc
+    bb.2:; END v3"""
+
+
+def test_loops_are_followed_to_a_fixed_point():
+    assert edited(LOOP, "v2", "v9") == PROVED
+    # These agree in the first iteration, and the second pair in the first two.
+    assert edited(LOOP, "v0, v1", "v0, v3") == REFUTED
+    assert edited(LOOP, "v3 = COPY v2", "v3 = V_MOV_B32_e32 0 @X") == REFUTED
+
+
+def test_an_invariant_may_leave_its_loop():
+    loop = """bb.0:; {}; bb.1:; {}; v1 = V_ADD_U32_e32 v5, v1 @X
+        S_CBRANCH_SCC1 %bb.1, implicit $scc; bb.2:; END v1"""
+    for source, expected in (("v0", PROVED), ("v1", REFUTED)):
+        value = f"v5 = V_NOT_B32_e32 {source} @X"
+        assert status(loop.format("", value), loop.format(value, "")) == expected
+
+
+def test_a_loop_with_two_entries():
+    before = """bb.0:; S_CBRANCH_SCC1 %bb.2, implicit $scc
+        bb.1:; v2 = V_NOT_B32_e32 v0 @X; v0 = COPY v2
+        bb.2:; v1 = V_ADD_U32_e32 v0, v1 @X; S_CBRANCH_VCCZ %bb.1, implicit $vcc; bb.3:; END v1"""
+    assert edited(before, "v2", "v9") == PROVED
+    assert edited(before, "v0 = COPY v2", "v3 = COPY v2") == REFUTED
+
+
+def test_phis_choose_by_edge():
+    before = """bb.0:; %0:vgpr_32 = COPY v0; S_CBRANCH_SCC1 %bb.2, implicit $scc
+        bb.1:; %1:vgpr_32 = COPY v1
+        bb.2:; %2:vgpr_32 = PHI %0, %bb.0, %1, %bb.1; END %2"""
+    assert edited(before, "%0, %bb.0, %1, %bb.1", "%1, %bb.1, %0, %bb.0") == PROVED
+    assert edited(before, "%1, %bb.1", "%0, %bb.1") == REFUTED
+
+
+def test_branches_keep_their_conditions_and_targets():
+    before = """bb.0:; v1 = COPY v0; S_CBRANCH_SCC1 %bb.2, implicit $scc; S_BRANCH %bb.1
+        bb.1:; END v0; bb.2:; END v1"""
+    assert edited(before, "; S_BRANCH %bb.1", "") == PROVED
+    assert edited(before, "SCC1", "SCC0") == REFUTED
+    assert edited(before, "S_BRANCH %bb.1", "S_BRANCH %bb.2") == REFUTED
+    sunk = before.replace("v1 = COPY v0; ", "").replace("S_BRANCH", "v1 = COPY v0; S_BRANCH")
+    assert status(before, sunk) == REFUTED
+    inverted = "SCC0 %bb.1, implicit $scc; S_BRANCH %bb.2"
+    assert edited(before, "SCC1 %bb.2, implicit $scc; S_BRANCH %bb.1", inverted) == UNDECIDED
+    assert edited(before, "END v1", "S_BRANCH %bb.3; bb.3:; END v1") == UNDECIDED
+
+
+def lds_load(result, place="", address="v0", offset=0):
+    return (
+        f"{result} = DS_READ_B32_gfx9 {address}, {offset}, 0 @X :: (load (s32){place}, addrspace 3)"
+    )
+
+
+def lds_store(place="", address="v1", offset=0):
+    return f"DS_WRITE_B32_gfx9 {address}, v2, {offset}, 0 @X :: (store (s32){place}, addrspace 3)"
+
+
+GLOBAL_STORE = "GLOBAL_STORE_DWORD v[6:7], v2, 0, 0 @X :: (store (s32), addrspace 1)"
+ASYNC_COPY = """GLOBAL_LOAD_ASYNC_TO_LDS_B32 v1, v[6:7], 0, 0, implicit-def $asynccnt @X, \
+implicit $asynccnt :: (load store (s32), addrspace 3)"""
+COPY_WAIT = "S_WAIT_ASYNCCNT 0, implicit-def $asynccnt, implicit $asynccnt"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (lds_load("v4"), lds_load("v5", address="v1"), PROVED),
+        (lds_load("v4"), GLOBAL_STORE, PROVED),
+        (lds_load("v4", " from %ir.p"), lds_store(" into %ir.p + 4"), PROVED),
+        (lds_load("v4", " from %ir.p"), lds_store(" into %ir.p + 2"), REFUTED),
+        (lds_load("v4", " from %ir.p"), lds_store(" into %ir.q + 4"), REFUTED),
+        (lds_load("v4"), lds_store(address="v0", offset=4), UNDECIDED),
+        (lds_load("v4"), lds_store(), REFUTED),
+        (lds_store(address="v0"), lds_store(), REFUTED),
+        (lds_load("v4"), "ATOMIC_FENCE 4, 2", REFUTED),
+        (GLOBAL_STORE, "S_BARRIER_WAIT -1", REFUTED),
+        ("v4 = V_NOT_B32_e32 v0 @X", "S_BARRIER_WAIT -1", PROVED),
+        (lds_load("v4").split(" ::")[0], GLOBAL_STORE, REFUTED),
+        (lds_load("v4").replace("(load", "(volatile load"), lds_load("v5"), REFUTED),
+        (ASYNC_COPY, lds_load("v4"), REFUTED),
+        (ASYNC_COPY, GLOBAL_STORE, REFUTED),
+    ],
+)
+def test_accesses_keep_their_order_unless_apart(first, second, expected):
+    assert swapped("{}; END v4 v5", first, second) == expected
+    assert swapped("{}; END v4 v5", second, first) == expected
+
+
+def test_loads_are_told_apart_by_the_stores_between_them():
+    twice = f"{lds_load('v4')}; {{}}; {lds_load('v5')}; END v4 v5"
+    once = f"{lds_load('v4')}; {{}}; END v4 v4"
+    assert status(twice.format(GLOBAL_STORE), once.format(GLOBAL_STORE)) == PROVED
+    assert status(twice.format(lds_store()), once.format(lds_store())) == REFUTED
+
+
+def test_effects_may_not_come_or_go():
+    assert status(f"{GLOBAL_STORE}; END v0", "END v0") == REFUTED
+    assert status("END v0", f"{GLOBAL_STORE}; END v0") == REFUTED
+    assert status(f"{lds_load('v4')}; END v0", "END v0") == PROVED
+    assert status("END v0", f"{lds_load('v4')}; END v0") == UNDECIDED
+
+
+def test_async_copies_sink_only_by_assumption():
+    assumed = {"assumptions": ["async-copies-may-sink"]}
+    for passed in ("S_BARRIER_WAIT -1", lds_load("v4")):
+        assert swapped("{}; END v4", ASYNC_COPY, passed) == REFUTED
+        assert swapped("{}; END v4", ASYNC_COPY, passed, **assumed) == PROVED
+        assert swapped("{}; END v4", passed, ASYNC_COPY, **assumed) == REFUTED
+    assert swapped("{}; END v4", ASYNC_COPY, COPY_WAIT, **assumed) == REFUTED
+    with pytest.raises(MirError, match="not an assumption"):
+        verdict(ADD, ADD, assumptions=["anything-goes"])
+
+
+@pytest.mark.parametrize(
+    ("cpu", "one", "zero"),
+    [
+        ("gfx1250", "S_WAIT_DSCNT 1", "S_WAIT_DSCNT 0"),
+        ("gfx950", "S_WAITCNT 49535", "S_WAITCNT 49279"),
+    ],
+)
+def test_waits_go_on_protecting_their_registers(cpu, one, zero):
+    first, second, use = lds_load("v4"), lds_load("v5", offset=4), "v6 = V_NOT_B32_e32 v4 @X"
+    before = f"{first}; {second}; {one}; {use}; {zero}; END v5 v6"
+    for old, new, expected in [
+        (f"{use}; {zero}", f"{zero}; {use}", PROVED),
+        (f"{second}; {one}", f"{one}; {second}; {one}", PROVED),
+        (f"{one}; {use}", f"{use}; {one}", REFUTED),
+        (f"{first}; {second}", f"{second}; {first}", REFUTED),
+        (f"{one}; ", "", REFUTED),
+        (f"{use}", f"{use}; v5 = COPY v0", REFUTED),
+    ]:
+        assert edited(before, old, new, cpu=cpu) == expected, new
+
+
+def test_an_address_survives_until_its_wait():
+    template = GLOBAL_STORE + "; {}; END v6"
+    assert swapped(template, "S_WAIT_XCNT 0", "v6 = V_MOV_B32_e32 0 @X") == REFUTED
+    assert swapped(template, "S_WAIT_XCNT 0", "v8 = V_MOV_B32_e32 0 @X") == PROVED
+
+
+def test_nops_may_be_merged_but_not_lost():
+    before = "v1 = V_NOT_B32_e32 v0 @X; S_NOP 1; S_NOP 2; v2 = V_NOT_B32_e32 v1 @X; END v2"
+    assert edited(before, "S_NOP 1; S_NOP 2", "S_NOP 4") == PROVED
+    assert edited(before, "S_NOP 1; S_NOP 2", "S_NOP 3") == REFUTED
+    assert status(before, "S_NOP 1; " + before.replace("S_NOP 1; ", "")) == UNDECIDED
+
+
+def switch(mode):
+    return f"S_SET_VGPR_MSB {mode}, implicit-def $mode"
+
+
+def test_switches_must_reach_the_registers_that_are_named():
+    move = "v300 = V_MOV_B32_e32 v600 @X"
+    before = f"{move}; END v300"
+    assert status(before, f"{switch(0x42)}; {before}") == PROVED
+    assert status(before, f"{switch(0x41)}; {before}") == REFUTED
+    assert status(f"{switch(0x42)}; {before}", before) == REFUTED
+    setreg = "S_SETREG_IMM32_B32 {}, 2049, implicit-def $mode, implicit $mode; " + before
+    lowered = f"{switch(0x42)}; {setreg}"
+    assert status(setreg.format(3), lowered.format(3 | 0x9000)) == PROVED
+    assert status(setreg.format(3), lowered.format(3)) == REFUTED
+    assert status(setreg.format(3), lowered.format(2 | 0x9000)) == REFUTED
+
+
+def test_the_mode_is_followed_around_a_loop():
+    loop = """bb.0:; v1 = V_NOT_B32_e32 v1 @X; {}; v300 = V_NOT_B32_e32 v1 @X; {}
+        S_CBRANCH_SCC1 %bb.0, implicit $scc; bb.1:; END v300"""
+    assert status(loop.format("", ""), loop.format(switch(0x40), switch(0x4000))) == PROVED
+    assert status(loop.format("", ""), loop.format(switch(0x40), "")) == REFUTED
+
+
+def test_tied_and_early_results_keep_their_registers():
+    before = "v2 = V_FMAC_F32_e32 v0, v1, v2 @FP; END v2"
+    assert status(before, "v3 = V_FMAC_F32_e32 v0, v1, v2 @FP; END v3") == REFUTED
+    wmma = "V_WMMA_F32_16X16X32_F16_w32_threeaddr 8, v[0:7], 8, v[8:15], 8, 0, 0, 0, 0, 0 @X"
+    before = f"early-clobber v[16:23] = {wmma}; END v[16:23]"
+    assert edited(before, "v[16:23]", "v[24:31]") == PROVED
+    assert edited(before, "v[16:23]", "v[8:15]") == REFUTED
+
+
+def test_an_indexed_operand_keeps_its_place_in_its_tuple():
+    read = "v20 = V_MOVRELS_B32_e32 {}, implicit $m0 @X, implicit {}; END v20"
+    before = read.format("v0", "v[0:3]")
+    assert status(before, "v[4:7] = COPY v[0:3]; " + read.format("v4", "v[4:7]")) == PROVED
+    assert status(before, "v1 = COPY v9; " + before) == REFUTED
+    assert edited(before, ", implicit v[0:3]", "") == UNDECIDED
+
+
+def test_nothing_crosses_an_unknown_opcode():
+    unknown, other = "v1 = V_FUTURE 0, v0", "v2 = V_NOT_B32_e32 v3 @X"
+    assert swapped("{}; END v1 v2", unknown, other) == UNDECIDED
+    assert swapped(unknown + "; {}; END v1 v2 v4", other, "v4 = COPY v0") == PROVED
+    assert edited(f"{unknown}; END v1", "0, v0", "v0, 0") == REFUTED
+
+
+def test_calls_and_returns_use_registers_by_name():
+    call = "s[30:31] = SI_CALL s[4:5], 0, csr_amdgpu, implicit v0"
+    before = (
+        f"v40 = COPY v1; v2 = COPY v3; v0 = COPY v2; {call}; v0 = COPY v40; SI_RETURN implicit v0"
+    )
+    assert edited(before, "v2", "v9") == PROVED
+    assert edited(before, "v40", "v9") == REFUTED
+    assert edited(before, "v0", "v9") == REFUTED
+    assert edited(before, "v2", "v41") == REFUTED
+
+
+def test_a_fragment_is_judged_by_the_registers_that_it_leaves():
+    assert swapped("{}", "v1 = COPY v0", "v2 = COPY v0") == PROVED
+    assert swapped("{}", "v1 = COPY v0", "v2 = COPY v1") == REFUTED
+
+
+def test_modules_are_compared_by_name_and_frame():
+    def module(*functions):
+        return parse_mir("".join(mir_text(expand(ADD), *function) for function in functions))
+
+    frame = "stack:\n  - {{ id: 0, size: {} }}\n"
+    before = module(("a", ""), ("b", ""), ("c", frame.format(4)))
+    after = module(("c", frame.format(8)), ("a", ""), ("d", ""))
+    assert [item[:2] for item in check_modules(before, after, "gfx950")] == [
+        ("a", PROVED),
+        ("b", REFUTED),
+        ("c", UNDECIDED),
+        ("d", UNDECIDED),
+    ]
