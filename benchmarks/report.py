@@ -14,19 +14,24 @@ from common import (
     llc_command,
     output_of,
     print_table,
-    straight_llc_cost,
 )
 
-REPEATS = 3
+ROUNDS = 5
 
 
 def measure(kernel: Kernel, folder: Path) -> tuple[str, int, float, float, float]:
     assembly = folder / "kernel.s"
     output_of(llc_command(kernel.cpu, kernel.path, "-o", assembly))
-    llc = straight_llc_cost(kernel, REPEATS).cpu
-    table = cost_of([*MIRTOOLS, "report", assembly], REPEATS)
-    page = cost_of([*MIRTOOLS, "report", assembly, "--html", folder / "page.html"], REPEATS)
-    return kernel.name, round(1000 * llc), table.cpu / llc, page.cpu / llc, table.megabytes
+    report = [*MIRTOOLS, "report", str(assembly)]
+    commands = [
+        llc_command(kernel.cpu, kernel.path, "-o", "-"),
+        report,
+        [*report, "--html", str(folder / "page.html")],
+    ]
+    # In turn, so that a busy moment slows all three alike.
+    rounds = [[cost_of(command) for command in commands] for _ in range(ROUNDS)]
+    llc, table, page = (min(cost.cpu for cost in costs) for costs in zip(*rounds, strict=True))
+    return kernel.name, round(1000 * llc), table / llc, page / llc, rounds[-1][-1].megabytes
 
 
 def main() -> None:

@@ -41,7 +41,7 @@ class Comparison:
     @property
     def regressions(self) -> list[Regression]:
         """More modelled cycles, spills or scratch, lower occupancy, or a function that is gone."""
-        found = []
+        found: list[Regression] = []
         for before, after in matching_functions([self.before, self.after]):
             if before and after:
                 found += self._worse_figures(before, after)

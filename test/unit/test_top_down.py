@@ -54,8 +54,8 @@ def test_loads_are_not_hoisted_past_the_register_budget():
     lines = ["%0:vgpr_32 = IMPLICIT_DEF"]
     for number in range(1, 41):
         lines += [
-            f"%{number}:vreg_128_align2 = GLOBAL_LOAD_DWORDX4 undef $vgpr0_vgpr1, {16 * number}, 0, "
-            "implicit $exec :: (load (s128), addrspace 1)",
+            f"%{number}:vreg_128_align2 = GLOBAL_LOAD_DWORDX4 undef $vgpr0_vgpr1, "
+            f"{16 * number}, 0, implicit $exec :: (load (s128), addrspace 1)",
             f"%0 = V_ADD_U32_e32 %0, %{number}.sub0, implicit $exec, implicit %{number}",
         ]
     function, target = function_of("\n".join([*lines, "S_ENDPGM 0, implicit %0"]))
