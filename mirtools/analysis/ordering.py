@@ -17,6 +17,8 @@ _ANYWHERE = (LDS, GLOBAL, SCRATCH)
 _SPACES = {1: (GLOBAL,), 3: (LDS,), 4: (GLOBAL,), 5: (SCRATCH,), 6: (GLOBAL,)}
 # A buffer's memory operand names the resource, not the address.
 _BUFFER_SPACES = (7, 8, 9)
+# Two stack objects never overlap. Fixed ones, such as incoming arguments, may.
+_STACK = "%stack."
 _SCHEDULING_HINTS = ("SCHED_BARRIER", "SCHED_GROUP_BARRIER", "IGLP_OPT")
 _PASSED_BY_COPIES = ("S_BARRIER_SIGNAL", "S_BARRIER_WAIT", "WAVE_BARRIER", "ATOMIC_FENCE")
 
@@ -35,7 +37,9 @@ class Access(NamedTuple):
 
     def is_apart_from(self, other: "Access") -> bool:
         return bool(self.places and other.places) and all(
-            base == other_base and (mine.stop <= theirs.start or theirs.stop <= mine.start)
+            mine.stop <= theirs.start or theirs.stop <= mine.start
+            if base == other_base
+            else base.startswith(_STACK) and other_base.startswith(_STACK)
             for base, mine in self.places
             for other_base, theirs in other.places
         )
@@ -89,9 +93,12 @@ def _spaces_of(operand: MemOperand) -> tuple[str, ...]:
 def _place_of(operand: MemOperand) -> tuple[str, range] | None:
     if not operand.size or operand.address_space in _BUFFER_SPACES:
         return None
-    if not operand.base.startswith(("%ir.", "%stack.", "%fixed-stack.", "@")):
+    if not operand.base.startswith(("%ir.", _STACK, "%fixed-stack.", "@")):
         return None
-    return operand.base, range(operand.offset, operand.offset + operand.size)
+    base = operand.base
+    if base.startswith(_STACK):
+        base = _STACK + base.split(".")[1]  # the name after the number is optional
+    return base, range(operand.offset, operand.offset + operand.size)
 
 
 class _Space:

@@ -266,6 +266,9 @@ COPY = (
     "GLOBAL_LOAD_ASYNC_TO_LDS_B32 $vgpr0, $vgpr4_vgpr5, 0, 0, implicit-def $asynccnt, "
     "implicit $exec, implicit $asynccnt :: (load (s32), addrspace 1), (store (s32), addrspace 3)"
 )
+SCRATCH = "0, 0, implicit $exec, implicit $flat_scr :: ({} (s32) {}, addrspace 5)"
+SPILL = "SCRATCH_STORE_DWORD_ST $vgpr0, " + SCRATCH.format("store", "into %stack.0")
+RELOAD = "$vgpr1 = SCRATCH_LOAD_DWORD_ST " + SCRATCH.format("load", "from {}")
 FENCE = "ATOMIC_FENCE 5, 2"
 MOVE = "$vgpr9 = V_MOV_B32_e32 0, implicit $exec"
 SCALAR = "$sgpr9 = S_MOV_B32 0"
@@ -297,6 +300,12 @@ DEAD_SCC = "$sgpr{} = S_ADD_I32 $sgpr0, 1, implicit-def dead $scc"
         (STORE, ds_read("load (s32) from %ir.p + 3"), "memory"),
         (STORE, ds_read("load (s32) from %ir.q + 4"), "memory"),
         (STORE, ds_read("load unknown-size from %ir.p - 4"), "memory"),
+        (SPILL, RELOAD.format("%stack.1"), None),
+        (SPILL, RELOAD.format("%stack.0 + 4"), None),
+        (SPILL, RELOAD.format("%stack.0"), "memory"),
+        (SPILL, RELOAD.format("%stack.0.array"), "memory"),
+        (SPILL, RELOAD.format("%fixed-stack.1"), "memory"),
+        (SPILL, RELOAD.format("%ir.p"), "memory"),
         (STORE, GLOBAL_LOAD, None),
         (STORE, FLAT_LOAD, "memory"),
         (LOAD.partition(" ::")[0], GLOBAL_LOAD, "side-effect"),
