@@ -5,6 +5,7 @@ exit code. It is imported only when it is the one asked for.
 """
 
 import argparse
+import atexit
 import gc
 import os
 import re
@@ -32,6 +33,7 @@ _ONE_DASH = re.compile(r"-(?![jO]\d+$)[A-Za-z][\w-]+(=.*)?", re.DOTALL)
 def main(argv: list[str] | None = None) -> int:
     # A module is millions of objects without cycles; collecting as it grows doubles reading time.
     gc.set_threshold(1 << 20)
+    atexit.register(gc.freeze)  # the collection at exit would add a sixth to a short run
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:

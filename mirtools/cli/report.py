@@ -1,8 +1,6 @@
 """`mirtools report`: where a kernel's cycles go, for one file or for two side by side."""
 
 import argparse
-import atexit
-import gc
 import json
 import os
 import sys
@@ -51,8 +49,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # Python's last garbage collection would add a sixth to the time of a small report.
-    atexit.register(gc.freeze)
     paths = [path for path in (arguments.file, arguments.other) if path is not None]
     _check_usage(arguments, paths)
     options = {"functions": arguments.function, "latency_scale": arguments.latency_scale}
