@@ -60,19 +60,13 @@ class Hook:
         return not self._names or name in self._names
 
     def _outcome(self, name: str, ir: str, normal: str, options: Any) -> Outcome:
-        from triton.backends.amd.compiler import assemble_amdgcn
-
         if reason := self._reason_to_stay_out(options.arch):
             return Outcome(normal, False, reason)
         try:
-            outcome = self._improver.improve(name, ir, normal, options.enable_fp_fusion)
-            if outcome.applied:
-                # The next stage would fail the whole compile on what it cannot assemble.
-                assemble_amdgcn(outcome.assembly, options.arch, "")
-        except (MirError, RuntimeError) as error:
+            return self._improver.improve(name, ir, normal, options.enable_fp_fusion)
+        except MirError as error:
             warnings.warn(f"mirtools left @{name} to Triton: {error}", stacklevel=1)
             return Outcome(normal, False, f"our compile failed: {error}")
-        return outcome
 
     def _reason_to_stay_out(self, cpu: str) -> str:
         if cpu not in CPUS:

@@ -4,7 +4,6 @@ The default pipeline runs as in `mirtools compile`, with Triton's LLVM for llc. 
 Triton's normal compile, which uses a newer LLVM than we can stop, so that we start behind it.
 """
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, cast
@@ -23,15 +22,10 @@ from mirtools.passes import Pass, Remark
 from mirtools.passes.coexec import CoexecScheduler
 from mirtools.passes.options import OptionValue, configure
 from mirtools.target.select import select_target
-from mirtools.triton.llvm import TritonLlc
+from mirtools.triton.launch import launch_settings, with_entry_of
+from mirtools.triton.llvm import TritonLlc, assembler_complaint
 
 _COEXEC = ' "amdgpu-sched-strategy"="coexec"'
-# What the runtime must provide when it launches a kernel: all but its own registers and code size.
-_LAUNCH_SETTING = re.compile(
-    r"^\s*(?:- )?\.(?:amdhsa_(?!next_free|accum_offset|reserve_vcc|inst_pref|\w*private_segment)\w+"
-    r"|offset:|size:|value_kind:|address_space:|\w+_workgroup_size:) .*",
-    re.MULTILINE,
-)
 
 
 class Outcome(NamedTuple):
@@ -61,6 +55,10 @@ class _TritonRoute(Route):
 
     def untouched(self) -> Candidate:
         return self.normal
+
+    def finish(self, title: str, build: Build, remarks: list[Remark]) -> Candidate:
+        assembly = with_entry_of(self.normal.assembly, build.assembly())
+        return Candidate(title, build, assembly, remarks, self.runner)
 
 
 @dataclass(frozen=True)
@@ -92,7 +90,9 @@ class Improver:
             return Outcome(normal, False, objections[0], before, before, remarks)
         best = min(accepted, key=lambda choice: choice.candidate.figures[name].loop_cycles)
         candidate, reason = best.candidate, f"kept the code from {best.plans[name]}"
-        after = candidate.figures[name]
+        cpu, after = candidate.code.target.cpu, candidate.figures[name]
+        if complaint := assembler_complaint(candidate.assembly, cpu, self.time_limit):
+            return Outcome(normal, False, f"Triton's assembler says: {complaint}", before, before)
         return Outcome(candidate.assembly, True, reason, before, after, best.remarks)
 
     def _routes(self, name: str, ir: str, normal: str, fuses: bool) -> Iterator[_TritonRoute]:
@@ -122,8 +122,3 @@ class Improver:
         if ours.figures[name].loop_cycles == normal.figures[name].loop_cycles and not is_asked_for:
             return "our code is no better"
         return ""
-
-
-def launch_settings(assembly: str) -> list[str]:
-    """The lines of the kernel descriptor and metadata that must not change."""
-    return [" ".join(line.split()) for line in _LAUNCH_SETTING.findall(assembly)]

@@ -4,6 +4,7 @@ It is the build that serves `TRITON_DUMP_MIR` and `TRITON_SWAP_MIR`. Its options
 and it aborts on errors, so each run is a child process.
 """
 
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from mirtools.driver.llc import tool_failure
 from mirtools.driver.process import run_tool
-from mirtools.mir.text import decode
+from mirtools.mir.text import decode, encode
 
 _CHILD = [sys.executable, "-P", str(Path(__file__).with_name("llvm_child.py"))]
 
@@ -29,7 +30,13 @@ class TritonLlc:
     def __call__(self, data: bytes, flags: Sequence[str], path: str = "") -> str:
         key = (data, tuple(flags))
         if key not in self._outputs:
-            command = [*_CHILD, self.triple, self.cpu, "fuse" if self.fuses else "no-fuse"]
+            command = [
+                *_CHILD,
+                "compile",
+                self.triple,
+                self.cpu,
+                "fuse" if self.fuses else "no-fuse",
+            ]
             command += ["-enable-ipra=0", *flags]
             outcome = run_tool(command, data, self.time_limit)
             if outcome.failure:
@@ -37,3 +44,10 @@ class TritonLlc:
                 raise tool_failure(command, outcome, name, data)
             self._outputs[key] = decode(outcome.output)
         return self._outputs[key]
+
+
+def assembler_complaint(assembly: str, cpu: str, time_limit: float) -> str:
+    """The first error or warning of the newer LLVM that assembles Triton's kernels, or ''."""
+    outcome = run_tool([*_CHILD, "assemble", cpu], encode(assembly), time_limit)
+    complaint = re.search(r"^triton-amdgpu-assembler:\S+ (.*)", outcome.messages, re.MULTILINE)
+    return complaint[1] if complaint else outcome.failure

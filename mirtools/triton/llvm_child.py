@@ -1,4 +1,4 @@
-"""The child process of llvm.py: `TRIPLE CPU FUSE FLAG...`, as a filter that behaves like llc."""
+"""The child process of llvm.py: `compile TRIPLE CPU FUSE FLAG...` or `assemble CPU`."""
 
 import ctypes
 import sys
@@ -18,7 +18,7 @@ def _set_options(path: str, flags: list[str]) -> None:
     library["_ZN4llvm2cl10SubCommand5resetEv"](ctypes.c_void_p(top_level()))
 
 
-def main(triple: str, cpu: str, fuse: str, *flags: str) -> None:
+def _compile(triple: str, cpu: str, fuse: str, *flags: str) -> None:
     from triton._C import libtriton
 
     llvm = libtriton.llvm
@@ -32,5 +32,14 @@ def main(triple: str, cpu: str, fuse: str, *flags: str) -> None:
     sys.stdout.buffer.write(text.encode())
 
 
+def _assemble(cpu: str) -> None:
+    from triton.backends.amd.compiler import assemble_amdgcn
+
+    assemble_amdgcn(sys.stdin.buffer.read().decode(), cpu, "")
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    if sys.argv[1] == "compile":
+        _compile(*sys.argv[2:])
+    else:
+        _assemble(*sys.argv[2:])
