@@ -34,6 +34,7 @@ class Drains:
     landings: list[Landing] = field(default_factory=list)
     _start: int = 0  # of the pending results
     _unit_start: int = 0  # of the last run of results from one unit
+    _loop_start: int = 0  # of the results that llc sees on its first visit to a loop too
     _latest: dict[int, int] = field(default_factory=dict)  # by web
 
     def add_block(self, stretch: Stretch) -> None:
@@ -47,11 +48,12 @@ class Drains:
                 self._add_memory_access(step, stretch.block.number)
 
     def add_back_edge(self, body: list[Stretch]) -> None:
-        """What is pending at the end of a loop is so at its start too."""
+        """What is pending at the end of a loop is so at its start too, on llc's second visit."""
         iteration = Drains()
         for stretch in body:
             iteration.add_block(stretch)
         self._add_results(iteration.results[iteration._start :])
+        self._loop_start = len(self.results)
 
     def _add_results(self, results: list[Result]) -> None:
         for result in results:
@@ -63,9 +65,11 @@ class Drains:
     def _add_memory_access(self, step: Step, block: int) -> None:
         stop = len(self.results)
         is_mixed = self._unit_start > self._start
+        # llc keeps the waits of both visits, so only a mix that both see clears everything.
+        clears = self._unit_start > max(self._start, self._loop_start)
         for access in step.accesses:
             if access.reads and (needed := self._latest.get(access.web, -1)) >= self._start:
-                self._start = stop if is_mixed else needed + 1
+                self._start = stop if clears else needed + 1
         if self._start < stop:
             loaded = (access for access in step.accesses if access.writes)
             self.landings += (Landing(item, block, self._start, stop, is_mixed) for item in loaded)
@@ -83,6 +87,7 @@ def find_drains(timeline: list[Stretch], analyses: Analyses) -> Drains:
         stretches = {stretch.block.number: stretch for stretch in timeline}
         bodies = {loop.blocks[0]: loop.blocks for loop in analyses.loops}
         for number, stretch in stretches.items():
-            drains.add_back_edge([stretches[block] for block in bodies.get(number, ())])
+            if number in bodies:
+                drains.add_back_edge([stretches[block] for block in bodies[number]])
             drains.add_block(stretch)
     return drains

@@ -168,14 +168,14 @@ def _level_table(count: int, edges: int, pieces: int, points: int) -> t.Level:
     )
 
 
-def _ints(values: Iterable[int]) -> "array[int]":
+def _ints(values: Iterable[int]) -> t.Ints:
     return array("q", values)
 
 
-def _zeros(count: int) -> "array[int]":
+def _zeros(count: int) -> t.Ints:
     return array("q", bytes(8 * count))
 
 
-def _columns(rows: Sequence[tuple[int, ...]], count: int) -> list["array[int]"]:
+def _columns(rows: Sequence[tuple[int, ...]], count: int) -> list[t.Ints]:
     flat = _ints(chain.from_iterable(rows))
     return [flat[column::count] for column in range(count)]

@@ -7,9 +7,12 @@ starts from llc's assignment, moves no instruction and adds none, so it can alwa
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mirtools.analysis import Analyses
+from mirtools.analysis.cycles import LoopTiming, model_function
+from mirtools.analysis.pressure import allocated_registers
 from mirtools.mir import MachineFunction, MachineInstr
 from mirtools.passes.base import Context, Pass, option
 from mirtools.passes.recolor.accesses import build_timeline, is_inline_asm
@@ -28,7 +31,8 @@ from mirtools.target.msb import GROUP_SIZE, SWITCH
 
 # How many times the busiest block may outweigh the entry. The lighter scale is for when loops
 # could gain only by adding to the function's total.
-_HEAVIEST = (64, 2)
+_HEAVY, _LIGHT = 64, 2
+_MOST_SEARCHES = 3
 
 _UNTRACKED = re.compile("exec|cmpx|movrel|swaprel|vgpr_msb|s_call|pc_[bi]64", re.IGNORECASE)
 
@@ -43,6 +47,7 @@ class VgprRecolor(Pass):
     needs_final_order = True
 
     effort: int = option(1, "rounds of search, each of a fixed number of steps per live range")
+    max_slowdown: float = option(2.0, "percent of its modelled cycles that a loop may lose")
 
     def run(self, function: MachineFunction, context: Context) -> None:
         analyses = Analyses.of(function, context.target)
@@ -55,7 +60,7 @@ class VgprRecolor(Pass):
                 context.missed(instr, reason)
                 return
         before = _switches(analyses)
-        after = _recolor(analyses, before, self.effort) if before.total else None
+        after = self._recolor(analyses, before, context) if before.total else None
         if after is None:
             context.missed(None, f"found nothing better; switches {before.total}")
             return
@@ -63,8 +68,78 @@ class VgprRecolor(Pass):
             None,
             f"switches {before.total} -> {after.total}, "
             f"in loops {before.in_loops} -> {after.in_loops}, "
-            f"VGPRs {registers} -> {Analyses.of(function, context.target).registers.vgpr}",
+            f"VGPRs {registers} -> {allocated_registers(function, analyses.lanes).vgpr}",
         )
+
+    def _recolor(self, analyses: Analyses, before: Switches, context: Context) -> Switches | None:
+        """Rename the function's VGPRs and return its new count; or leave it as it is."""
+        ranges = _LiveRanges(analyses)
+        loops = model_function(analyses.function, analyses.target, final=False).loops
+        heaviest = _HEAVY
+        for _ in range(_MOST_SEARCHES):
+            distances = ranges.search(heaviest, self.effort)
+            # The search knows neither commuting nor timing, so the lowering and the model judge.
+            rename_operands(ranges.timeline, distances)
+            after = _switches(analyses)
+            gains = after != before and not after.exceed(before)
+            slowed = self._slowed(loops, context) if gains else []
+            if gains and not slowed:
+                update_bookkeeping(ranges.timeline, ranges.webs, distances, ranges.reserved)
+                return after
+            rename_operands(ranges.timeline, [-distance for distance in distances])
+            if slowed:
+                ranges.pin_blocks({number for loop in slowed for number in loop.blocks})
+            elif loops and heaviest == _HEAVY:
+                heaviest = _LIGHT
+            else:
+                break
+        return None
+
+    def _slowed(self, loops: Sequence[LoopTiming], context: Context) -> list[LoopTiming]:
+        renamed = model_function(context.function, context.target, final=False).loops
+        slowed = []
+        for old, new in zip(loops, renamed, strict=True):
+            if new.cycles > old.cycles * (1 + self.max_slowdown / 100):
+                slowed.append(old)
+                context.missed(
+                    None,
+                    f"the loop at bb.{old.header} keeps its registers: "
+                    f"it would take {new.cycles} modelled cycles, not {old.cycles}",
+                )
+        return slowed
+
+
+class _LiveRanges:
+    """A function's webs, as they are in the input."""
+
+    def __init__(self, analyses: Analyses) -> None:
+        self.analyses = analyses
+        function, target, flow = analyses.function, analyses.target, analyses.control_flow
+        self.timeline = timeline = build_timeline(function, target)
+        facts = find_exec_facts(timeline, flow, target)
+        self.reserved = reserved_registers(function, timeline, facts)
+        self.webs = build_webs(timeline, flow, find_lifetimes(timeline, flow, facts), self.reserved)
+
+    def pin_blocks(self, numbers: set[int]) -> None:
+        for stretch in self.timeline:
+            for step in stretch.steps if stretch.block.number in numbers else ():
+                for access in step.accesses:
+                    self.webs.webs[access.web].is_pinned = True
+
+    def search(self, heaviest: int, rounds: int) -> list[int]:
+        """How far each web should move."""
+        analyses, webs = self.analyses, self.webs.webs
+        prices = block_prices(analyses.frequencies, heaviest)
+        problem = build_problem(self.timeline, webs, self.reserved, prices, analyses)
+        registers = analyses.registers.vgpr
+        budget = max(registers, analyses.occupancy.vgpr_budget(analyses.waves))
+        searcher = Searcher(problem, registers, budget)
+        for _ in range(rounds):
+            searcher.run_round()
+        return [
+            0 if number == NONE else searcher.best.bases[number] - web.first
+            for web, number in zip(webs, problem.numbers, strict=True)
+        ]
 
 
 def _obstacle(instr: MachineInstr, analyses: Analyses) -> str:
@@ -81,35 +156,6 @@ def _obstacle(instr: MachineInstr, analyses: Analyses) -> str:
         if not any(name.startswith("$vgpr") for name in implicit):
             return "this indexes registers without naming the tuple that it may reach"
     return ""
-
-
-def _recolor(analyses: Analyses, before: Switches, effort: int) -> Switches | None:
-    """Rename the function's VGPRs and return its new count; or leave it as it is."""
-    function, target, flow = analyses.function, analyses.target, analyses.control_flow
-    registers = analyses.registers.vgpr
-    budget = max(registers, analyses.occupancy.vgpr_budget(analyses.waves))
-    timeline = build_timeline(function, target)
-    facts = find_exec_facts(timeline, flow, target)
-    reserved = reserved_registers(function, timeline, facts)
-    webs = build_webs(timeline, flow, find_lifetimes(timeline, flow, facts), reserved)
-    for heaviest in _HEAVIEST if len(analyses.loops) else _HEAVIEST[:1]:
-        prices = block_prices(analyses.frequencies, heaviest)
-        problem = build_problem(timeline, webs.webs, reserved, prices, analyses)
-        searcher = Searcher(problem, registers, budget)
-        for _ in range(effort):
-            searcher.run_round()
-        distances = [
-            0 if number == NONE else searcher.best.bases[number] - web.first
-            for web, number in zip(webs.webs, problem.numbers, strict=True)
-        ]
-        # The search does not know which operands the lowering can commute, so ask the lowering.
-        rename_operands(timeline, distances)
-        after = _switches(analyses)
-        if after != before and not after.exceed(before):
-            update_bookkeeping(timeline, webs, distances, reserved)
-            return after
-        rename_operands(timeline, [-distance for distance in distances])
-    return None
 
 
 def _switches(analyses: Analyses) -> Switches:

@@ -11,6 +11,9 @@ from mirtools.target.timing import spacing
 # such horizon, but a later wait hardly stalls.
 _MEMORY_REACH = 10
 
+# A switch mostly issues along with its neighbour, whereas a nop takes the VALU's turn.
+_NOP = 4
+
 
 class Reuse(NamedTuple):
     """If `later` writes a register of `earlier`, it costs about this many instructions."""
@@ -73,4 +76,4 @@ def _after_long_operation(step: Step, following: list[_Writer], target: Target) 
     gap = spacing(target, step.instr).source_write
     vector_writers = (writer for writer in following if writer.is_vector)
     for missing, writer in zip(range(gap, 0, -1), vector_writers, strict=False):
-        yield from _reuses(step.accesses, writer, missing)
+        yield from _reuses(step.accesses, writer, missing * _NOP)

@@ -104,14 +104,12 @@ def _follow_debug_values(
     for instr, time in debug:
         for place, operand in enumerate(instr.operands):
             if type(operand) is Reg and (span := vgpr_span(operand.name)):
-                found = {
-                    _distance_at(tenants.get(register, []), time)
-                    for register in range(span.first, span.stop)
-                }
-                distance = found.pop() if len(found) == 1 else None
-                is_lost = distance is None or distance % min(span.stop - span.first, 2)
-                name = "$noreg" if is_lost else _moved(operand.name, distance)
-                instr.set_operand(place, operand.renamed(name))
+                registers = range(span.first, span.stop)
+                moved, *others = {_distance_at(tenants.get(at, []), time) for at in registers}
+                if moved is None or others or moved % min(len(registers), 2):
+                    instr.set_operand(place, operand.renamed("$noreg"))
+                else:
+                    instr.set_operand(place, operand.renamed(_moved(operand.name, moved)))
 
 
 def _debug_times(stretch: Stretch) -> list[tuple[MachineInstr, int]]:

@@ -46,7 +46,7 @@ class Assignment(NamedTuple):
     price: int
     ceiling: int
     switches: Switches
-    bases: "array[int]"
+    bases: t.Ints
 
 
 @cache
@@ -103,7 +103,7 @@ class Searcher:
             if found.price - self._block_price(found.ceiling) <= planned * _CLOSE_ENOUGH:
                 break
 
-    def _plan(self, origin: Assignment, ceiling: int) -> tuple[int, "array[int]"]:
+    def _plan(self, origin: Assignment, ceiling: int) -> tuple[int, t.Ints]:
         groups = self._search.webs.group
         groups[:] = _groups_of(origin.bases)
         plans = []
@@ -115,7 +115,7 @@ class Searcher:
             groups[:] = min(plans)[1]
         return min(plans)
 
-    def _polished(self, bases: "array[int]", ceiling: int, sweeps: int) -> Assignment:
+    def _polished(self, bases: t.Ints, ceiling: int, sweeps: int) -> Assignment:
         webs = self._search.webs
         webs.base[:], webs.group[:] = bases, _groups_of(bases)
         return self._place(ceiling, sweeps)
@@ -146,7 +146,7 @@ class Searcher:
         return self._call()
 
 
-def _packing_order(webs: t.Webs) -> "array[int]":
+def _packing_order(webs: t.Webs) -> t.Ints:
     """The last choose first: those confined to low registers, then the wide, then the busy."""
 
     def urgency(web: int) -> tuple[int, ...]:
@@ -156,7 +156,7 @@ def _packing_order(webs: t.Webs) -> "array[int]":
     return array("q", sorted(range(t.GROUPS, len(webs.base)), key=urgency))
 
 
-def _groups_of(bases: "array[int]") -> "array[int]":
+def _groups_of(bases: t.Ints) -> t.Ints:
     return array("q", [base // t.GROUP_SIZE for base in bases])
 
 

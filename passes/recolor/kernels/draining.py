@@ -5,10 +5,10 @@ from typing import Final
 from mirtools.passes.recolor.kernels.tables import LANDINGS, NONE, Search
 
 # In instructions. The cycle model gives a full drain 20 to 30 cycles; other waits rarely stall.
-_DRAIN: Final = 16
+_DRAIN: Final = 32
 _WAIT: Final = 1
 # One drain serves many clashes, so a single one is charged only a share.
-_CLASH: Final = 2
+_CLASH: Final = 4
 
 
 def tally_clashes(search: Search, web: int, first: int, last: int) -> None:
@@ -25,7 +25,7 @@ def tally_clashes(search: Search, web: int, first: int, last: int) -> None:
             level = bases[other] + events.offset[theirs] - events.offset[mine]
             low = max(level - events.width[mine] + 1, first)
             load = min(mine, theirs)
-            price = _CLASH * events.price[load] >> (0 if events.drains_all[load] else 3)
+            price = _CLASH * events.price[load] >> (0 if events.drains_all[load] else 4)
             for base in range(low, min(level + events.width[theirs], last + 1)):
                 clashes[base] += price
 

@@ -3,10 +3,10 @@
 Lists per web or per node are stored end to end, and an index array gives where each one starts.
 """
 
-from collections.abc import MutableSequence
-from typing import Final, NamedTuple
+from array import array
+from typing import Final, NamedTuple, TypeAlias
 
-Ints = MutableSequence[int]
+Ints: TypeAlias = "array[int]"
 
 GROUP_SIZE: Final = 256
 GROUPS: Final = 4
