@@ -15,6 +15,15 @@ from mirtools.passes.native import NativeFunction
 
 _REST: Final = 24  # half-steps that a register had better rest, to spare llc's nops and waits
 _NO_REST: Final = 1
+_PATIENCE: Final = 12  # evictions of one web, and more where there are few webs
+_EVICTIONS: Final = 4000
+
+
+class Assignment(NamedTuple):
+    """The first register of each web; or, if they do not fit, the webs that compete the most."""
+
+    registers: dict[Web, int]
+    crowded: list[Web]
 
 
 class _Piece(NamedTuple):
@@ -58,11 +67,10 @@ class Frame:
         self._obstacles = _pieces([*self.fixed, *(v for v in barred if v.dword not in usable)])
         self._pieces = {web: _pieces(web.values) for web in webs}
 
-    def assign(self, order: Sequence[int]) -> dict[Web, int] | None:
-        """A first register for each web, or None if they do not fit.
+    def assign(self, order: Sequence[int]) -> Assignment:
+        """The first attempt spends spare registers on avoiding hazards. The second packs tightly.
 
-        The first attempt spends spare registers on avoiding hazards. The second packs tightly,
-        and the third starts from llc's registers.
+        The third starts from llc's registers, so it succeeds at least for llc's order.
         """
         places = [0] * len(order)
         for place, index in enumerate(order):
@@ -74,19 +82,22 @@ class Frame:
         for web in queue:
             records += self._record(web, self._pieces[web], places, pieces)
         size = packing.WEB_SIZE
-        for rest, moves, from_home in (
-            (_REST, 2, False),
-            (_NO_REST, 6, False),
-            (_NO_REST, 6, True),
-        ):
+        failures = []
+        stubborn = max(_PATIENCE, _EVICTIONS // (len(queue) + 1))
+        attempts = (_REST, 4, False), (_NO_REST, stubborn, False), (_NO_REST, stubborn, True)
+        for rest, patience, is_from_home in attempts:
             webs = array("q", records)
-            if from_home:
+            if is_from_home:
                 webs[packing.PLACE :: size] = webs[packing.HOME :: size]
-            settings = [len(records), 2 * len(order), rest, self._top, moves * (len(queue) + 50)]
-            arrays = [array("q", settings), webs, array("q", pieces), array("q", [0]) * (VGPRS + 2)]
-            if _native().bind(arrays)():
-                return dict(zip(queue, webs[size + packing.PLACE :: size], strict=True))
-        return None
+            settings = array("q", [len(records), 2 * len(order), rest, self._top, patience])
+            arrays = [settings, webs, array("q", pieces), array("q", [0]) * (VGPRS + 2)]
+            failed = _native().bind(arrays)()
+            if not failed:
+                firsts = webs[size + packing.PLACE :: size]
+                return Assignment(dict(zip(queue, firsts, strict=True)), [])
+            evictions = zip(queue, webs[size + packing.EVICTIONS :: size], strict=True)
+            failures.append((failed, [web for web, count in evictions if 2 * count > patience]))
+        return Assignment({}, min(failures, key=lambda failure: failure[0])[1])
 
     def _record(
         self, web: Web, parts: Sequence[_Piece], places: Sequence[int], pieces: list[int]
@@ -105,7 +116,7 @@ class Frame:
             bool(web.values) and self._is_load[web.values[0].writer],
             min(pieces[start + packing.START :: packing.PIECE_SIZE], default=0),
             max(pieces[start + packing.STOP :: packing.PIECE_SIZE], default=0),
-            *(packing.HOMELESS, web.width),
+            *(packing.HOMELESS, web.width, 0),
         ]
 
 

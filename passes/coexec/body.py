@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from mirtools.analysis.cycles.footprints import Numbering
 from mirtools.analysis.dependence import DependenceGraph
@@ -10,6 +11,7 @@ from mirtools.analysis.regions import Region, find_regions, reorder
 from mirtools.mir import MachineBasicBlock, MachineFunction, MachineInstr, Reg
 from mirtools.passes.coexec.problem import Demand, Order
 from mirtools.passes.coexec.values import BlockValues, trace_values
+from mirtools.passes.coexec.webs import clobbers_sources
 from mirtools.target import Target
 from mirtools.target.registers import BANK_START
 
@@ -43,6 +45,11 @@ class Body:
     @property
     def order(self) -> Order:
         return tuple(range(len(self.instrs)))
+
+    @cached_property
+    def clobbers(self) -> list[bool]:
+        """For each instruction, whether its results cannot take the registers of its sources."""
+        return [clobbers_sources(instr, self.target.desc(instr)) for instr in self.instrs]
 
     def with_operands(self, edits: dict[int, dict[int, Reg]]) -> "Body":
         """A copy with other registers, by instruction and operand. They may be new virtual ones."""

@@ -7,15 +7,17 @@ from typing import Final, NamedTuple
 from mirtools.analysis.cycles.encode import Encoder
 from mirtools.analysis.lanes import LaneSet
 from mirtools.passes.coexec.body import Body
-from mirtools.passes.coexec.problem import Demand, Order, Workspace
-from mirtools.passes.coexec.renaming import Renaming
+from mirtools.passes.coexec.kernels.layout import UNAFFORDABLE
+from mirtools.passes.coexec.problem import Demand, Order, Priced, Workspace
+from mirtools.passes.coexec.renaming import Fit, Renaming
 from mirtools.passes.coexec.search import Search
-from mirtools.passes.coexec.webs import Web, clobbers_sources
 
-# How many instructions the model issues, at effort 1, for each instruction of the loop.
-_WORK_PER_INSTRUCTION: Final = 12_000
-_ROUNDS: Final = 4
-_SHARE_AFTER_RENAMING: Final = 0.25
+# How many instructions the model issues in a round, at effort 1, for each instruction of the loop.
+_WORK_PER_INSTRUCTION: Final = 2_000
+_MOST_ROUNDS: Final = 12
+_PATIENCE: Final = 2  # rounds in a row without progress
+_PROGRESS: Final = 0.997
+_COSTLY_REPAIR: Final = 1.01
 _UNLIMITED: Final = 1 << 20
 
 
@@ -28,77 +30,91 @@ class Outcome(NamedTuple):
     renamed: int = 0
 
 
+@dataclass
+class _Progress:
+    """Decides when a search has had enough rounds."""
+
+    price: int
+    rounds: int = 0
+    idle: int = 0
+
+    def continues(self) -> bool:
+        return self.rounds < _MOST_ROUNDS and self.idle < _PATIENCE
+
+    def note(self, price: int, against: int | None = None) -> None:
+        """A round reached `price`. If it could not be realised, the search stands at `against`."""
+        self.rounds += 1
+        self.idle = 0 if price < self.price * _PROGRESS else self.idle + 1
+        self.price = price if against is None else against
+
+
 @dataclass(frozen=True)
 class Optimiser:
     live_out: dict[int, LaneSet]
     vgprs: int
     sgprs: int
-    allocated_vgprs: int
+    top: int  # how many VGPRs the function has already
     effort: float
     sink_async_copies: bool = False
     latency_scale: float = 1.0
 
     def virtual(self, body: Body, seeds: Sequence[Order]) -> Outcome:
-        """Stay within the budget, or within the pressure of the best seed if that is higher."""
+        """Stay within the budget, or within the present pressure where that is higher."""
         encoder = self._encoder(body)
         demands = body.demands(body.trace(encoder.numbering, self.live_out))
-        clobbers = [clobbers_sources(instr, body.target.desc(instr)) for instr in body.instrs]
-        workspace = self._workspace(body, encoder, demands, clobbers)
+        workspace = self._workspace(body, encoder, demands, body.clobbers)
         workspace.limit_pressure(self.vgprs, self.sgprs, body.order)
         before = workspace.price(body.order).price
-        best = Search(workspace, seeds).improve(self._work(body))
-        body.apply(best.order)
-        return Outcome(body, before, best.price)
+        return self._settle(body, Search(workspace, [body.order, *seeds]), before)
 
     def allocated(self, body: Body, rename: bool) -> Outcome:
         workspace = self._workspace(body, self._encoder(body))
         before = workspace.price(body.order).price
-        work = self._work(body)
-        renamed = 0
-        if rename:
-            renaming = Renaming(body, self.live_out, self.vgprs, self.allocated_vgprs)
-            if renaming.webs and (found := self._with_free_registers(renaming, work, before)):
-                candidate = renaming.realise(*found)
-                polishing = self._workspace(candidate, self._encoder(candidate))
-                if polishing.price(candidate.order).price < before:
-                    body, workspace, renamed = candidate, polishing, renaming.webs
-            work = int(work * _SHARE_AFTER_RENAMING)
-        best = Search(workspace, [body.order]).improve(work, 0.2 if renamed else 0.4)
-        body.apply(best.order)
-        return Outcome(body, before, best.price, renamed)
+        if rename and (renaming := Renaming(body, self.live_out, self.vgprs, self.top)).webs:
+            if found := self._with_free_registers(renaming):
+                renamed = renaming.realise(*found)
+                polishing = self._workspace(renamed, self._encoder(renamed))
+                outcome = self._settle(renamed, Search(polishing, [renamed.order]), before, 0.15)
+                if outcome.after < before:
+                    return outcome._replace(renamed=renaming.webs)
+        return self._settle(body, Search(workspace, [body.order]), before)
 
-    def _with_free_registers(
-        self, renaming: Renaming, work: int, ceiling: int
-    ) -> tuple[Order, dict[Web, int]] | None:
+    def _settle(self, body: Body, search: Search, before: int, listing: float = 0.4) -> Outcome:
+        """Search until progress stops, and give the body the best order."""
+        progress = _Progress(search.best.price)
+        while progress.continues():
+            progress.note(search.improve(self._work(body), listing).price)
+        body.apply(search.best.order)
+        return Outcome(body, before, search.best.price)
+
+    def _with_free_registers(self, renaming: Renaming) -> Fit | None:
         """Search in rounds. Tuples may not pack as tightly as they count; then aim lower."""
         lifted = renaming.lifted
         workspace = self._workspace(
             lifted,
             self._encoder(lifted),
             renaming.demands(),
-            renaming.clobbers,
+            renaming.body.clobbers,
             renaming.openings(),
         )
-        limit = renaming.capacity
+        limit, margin = renaming.capacity, 2
         workspace.limit_pressure(limit, _UNLIMITED, lifted.order)
         search = Search(workspace, [lifted.order])
-        found = None
-        margin = 2
-        share = int(work * (1 - _SHARE_AFTER_RENAMING)) // _ROUNDS
-        for _ in range(2 * _ROUNDS):
-            best = search.improve(share, 0.4)
-            if found and found[0] == best.order:
-                continue
-            if (registers := renaming.assign(best.order)) is not None:
-                found = best.order, registers
-            else:
-                limit = min(limit, workspace.peak_pressure(best.order)[0]) - margin
-                margin *= 2
-                safe = found[0] if found else lifted.order
-                workspace.limit_pressure(limit, _UNLIMITED, safe)
-                search.restart([safe, best.order])
-            if found and workspace.work >= share * _ROUNDS:
-                break
+        safe, found = search.best, None
+        progress = _Progress(safe.price)
+        while progress.continues():
+            best = search.improve(self._work(lifted))
+            if best.price < safe.price:
+                fit = renaming.fit(best.order, workspace.predecessors)
+                price = workspace.time(fit.order) if fit else UNAFFORDABLE
+                if fit and price < safe.price:
+                    safe, found = Priced(price, fit.order), fit
+                if price > best.price * _COSTLY_REPAIR:
+                    limit = min(limit, workspace.peak_pressure(best.order)[0]) - margin
+                    margin = min(2 * margin, renaming.capacity // 32)
+                    workspace.limit_pressure(max(limit, 0), _UNLIMITED, safe.order)
+                    search.restart([safe.order, lifted.order, best.order])
+            progress.note(best.price, against=safe.price)
         return found
 
     def _work(self, body: Body) -> int:

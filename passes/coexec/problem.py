@@ -52,6 +52,7 @@ class Workspace:
         clobbers: Sequence[bool] = (),
         interpreted: bool = False,
     ) -> None:
+        self.predecessors = predecessors
         self.count = len(predecessors)
         self.settings = array("q", bytes(8 * listing.SETTINGS_SIZE))
         self.settings[layout.COUNT] = self.count
@@ -93,6 +94,10 @@ class Workspace:
 
     def price(self, order: Order) -> Priced:
         return self._run(commands.PRICE, order)
+
+    def time(self, order: Order) -> int:
+        """The price without the charge for register pressure."""
+        return self.price(order).price % layout.EXCESS_PRICE
 
     def list_schedule(self, base: Order, genes: Sequence[int]) -> Priced:
         self.settings[layout.GENES :] = array("q", genes)

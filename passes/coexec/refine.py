@@ -37,7 +37,7 @@ def refine_loops(options: "CoexecScheduler", function: MachineFunction, context:
         if context.stage == Stage.POST_RA:
             outcome = optimiser.allocated(body, options.rename)
         else:
-            outcome = optimiser.virtual(body, [body.order])
+            outcome = optimiser.virtual(body, [])
         if _commit(blocks, outcome, context) and options.sink_async_copies:
             context.assume("async-copies-may-sink")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from mirtools.analysis.cycles.footprints import Numbering
 from mirtools.analysis.lanes import LaneSet, is_debug
@@ -9,12 +10,21 @@ from mirtools.mir import MachineFunction, Reg
 from mirtools.passes.coexec.assign import Frame
 from mirtools.passes.coexec.body import Body
 from mirtools.passes.coexec.problem import Demand, Order
+from mirtools.passes.coexec.shortening import shorten_lives
 from mirtools.passes.coexec.values import LIVE_IN, Value
-from mirtools.passes.coexec.webs import VGPRS, Web, clobbers_sources, find_webs
+from mirtools.passes.coexec.webs import VGPRS, Web, find_webs
 from mirtools.target import PhysReg, Target
 from mirtools.target.registers import subreg_name
 
 _CLASS_DWORDS = (*range(1, 13), 16, 32)
+_MOST_REPAIRS = 8
+
+
+class Fit(NamedTuple):
+    """An order, and the first register of each web."""
+
+    order: Order
+    registers: dict[Web, int]
 
 
 class Renaming:
@@ -24,7 +34,6 @@ class Renaming:
         self.body = body
         function, target = body.function, body.target
         reserved = _reserved_registers(function, target)
-        self.clobbers = [clobbers_sources(instr, target.desc(instr)) for instr in body.instrs]
         self._frames: list[Frame] = []
         for span, traced in zip(
             body.spans, body.trace(Numbering(function, target), live_out), strict=True
@@ -37,7 +46,7 @@ class Renaming:
             is_plain = _is_plain(body, span)
             webs = find_webs(instrs, traced, target, reserved) if is_plain else []
             is_load = ["MayLoad" in target.desc(instr).flags for instr in instrs]
-            clobbers = self.clobbers[span.start : span.stop]
+            clobbers = body.clobbers[span.start : span.stop]
             self._frames.append(Frame(traced, webs, usable - reserved, top, clobbers, is_load))
         self.capacity = max(len(frame.usable) for frame in self._frames)
         self.webs = sum(len(frame.webs) for frame in self._frames)
@@ -59,16 +68,20 @@ class Renaming:
                 opener, *others = dict.fromkeys(value.writer for value in web.values)
                 yield from ((span.start + opener, span.start + other) for other in others)
 
-    def assign(self, order: Order) -> dict[Web, int] | None:
-        """The first register of each web, if all fit when the instructions run in this order."""
+    def fit(self, order: Order, predecessors: Sequence[Sequence[int]]) -> Fit | None:
+        """Registers for this order, or for one like it in which crowded webs live shorter."""
         registers: dict[Web, int] = {}
+        fitted = list(order)
         for span, frame in zip(self.body.spans, self._frames, strict=True):
-            local = [index - span.start for index in order[span.start : span.stop]]
-            assigned = frame.assign(local)
-            if assigned is None:
+            for _ in range(_MOST_REPAIRS):
+                local = [index - span.start for index in fitted[span.start : span.stop]]
+                assigned, crowded = frame.assign(local)
+                if not crowded or not shorten_lives(fitted, crowded, span.start, predecessors):
+                    break
+            if crowded:
                 return None
             registers |= assigned
-        return registers
+        return Fit(tuple(fitted), registers)
 
     def realise(self, order: Order, registers: dict[Web, int]) -> Body:
         """A new body with this order and these registers."""

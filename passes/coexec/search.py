@@ -5,7 +5,7 @@ Effort is counted in instructions that the model issues, never in seconds, so re
 
 import random
 from collections.abc import Sequence
-from typing import Final
+from typing import Final, NamedTuple
 
 from mirtools.passes.coexec.kernels import layout, listing
 from mirtools.passes.coexec.problem import Order, Priced, Workspace
@@ -44,19 +44,30 @@ _STRATEGIES: Final = [
 ]
 
 
+class _Recipe(NamedTuple):
+    """A list schedule, and what it was made from."""
+
+    price: int
+    genes: list[int]
+    base: Order
+    result: Order
+
+
 class Search:
     """Keeps the best order that it has seen. `improve` may be called again for more."""
 
     def __init__(self, workspace: Workspace, seeds: Sequence[Order]) -> None:
         self.workspace = workspace
         self.random = random.Random(0)
+        self._elite: list[_Recipe] = []
         self.restart(seeds)
 
     def restart(self, seeds: Sequence[Order]) -> None:
-        """Forget all but `seeds`, as is needed once the pressure limit has changed."""
-        self.seeds = list(seeds)
+        """Forget all prices, as is needed once the pressure limit has changed."""
         self.best = min(map(self.workspace.price, seeds))
-        self._elite: list[tuple[int, list[int], Order, Order]] = []
+        self._untried = [(recipe.genes, recipe.base) for recipe in self._elite]
+        self._untried += [(genes, seed) for genes in _STRATEGIES for seed in dict.fromkeys(seeds)]
+        self._elite = []
 
     def improve(self, work: int, listing_share: float = 0.4) -> Priced:
         workspace = self.workspace
@@ -72,11 +83,8 @@ class Search:
             self.best = candidate
 
     def _evolve(self, stop: int) -> None:
-        if not self._elite:
-            for genes in _STRATEGIES:
-                for seed in self.seeds:
-                    if self.workspace.work < stop:
-                        self._try(genes, seed)
+        while self._untried and self.workspace.work < stop:
+            self._try(*self._untried.pop(0))
         while self.workspace.work < stop:
             _, genes, base, result = self.random.choice(self._elite)
             base = self.random.choice((base, base, result, result, self.best.order))
@@ -85,9 +93,9 @@ class Search:
     def _try(self, genes: list[int], base: Order) -> None:
         candidate = self.workspace.list_schedule(base, genes)
         self._offer(candidate)
-        others = [entry for entry in self._elite if entry[0] != candidate.price]
-        others.append((candidate.price, genes, base, candidate.order))
-        self._elite = sorted(others, key=lambda entry: entry[0])[:4]
+        others = [entry for entry in self._elite if entry.price != candidate.price]
+        others.append(_Recipe(candidate.price, genes, base, candidate.order))
+        self._elite = sorted(others, key=lambda entry: entry.price)[:4]
 
     def _mutated(self, genes: list[int]) -> list[int]:
         genes = genes.copy()

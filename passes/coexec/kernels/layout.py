@@ -50,7 +50,7 @@ VECTOR_MASK: Final = (1 << SCALAR_SHIFT) - 1
 CYCLE: Final = 16
 EXPOSURE_PRICE: Final = 8  # the mean of the models with and without waits for async copies
 SWITCH_PRICE: Final = 1  # mostly free in the model, but never a gain
-EXCESS_PRICE: Final = 1 << 24
+EXCESS_PRICE: Final = 1 << 32
 UNAFFORDABLE: Final = 1 << 60
 
 

@@ -1,7 +1,7 @@
 """Pack webs into registers: each takes the cheapest place, and evicts whatever was in its way.
 
-A web grows dearer to evict each time that it is evicted, so the hardest ones settle first. A
-*piece* is a run of a web's registers with one lifetime. Web 0 is everything that cannot move.
+A web grows dearer to evict each time that it is evicted, so the hardest ones settle first, and is
+given up after too many evictions. A *piece* is a run of a web's registers with one lifetime. Web 0 is everything that cannot move.
 """
 
 from collections.abc import Sequence
@@ -11,12 +11,12 @@ from mirtools.analysis.cycles.machine import Ints
 
 # The fields of the settings. A PERIOD is the length of the block; REST is how long a register had
 # better lie idle between two values; TOP is the end of the registers that the function has already.
-WEBS_END, PERIOD, REST, TOP, MOVES = range(5)
+WEBS_END, PERIOD, REST, TOP, PATIENCE = range(5)
 
 # The fields of a web. It may start at LOWEST and at every STRIDE from there, up to HIGHEST.
 FIRST_PIECE, END_PIECES, WIDTH, LOWEST, STRIDE, HIGHEST, HOME, IS_LOADED = range(8)
-BIRTH, DEATH, PLACE, WEIGHT = range(8, 12)
-WEB_SIZE: Final = 12
+BIRTH, DEATH, PLACE, WEIGHT, EVICTIONS = range(8, 13)
+WEB_SIZE: Final = 13
 HOMELESS: Final = -1
 
 OFFSET, LENGTH, START, STOP = range(4)
@@ -99,29 +99,33 @@ def _evict_around(settings: Ints, webs: Ints, pieces: Ints, web: int) -> None:
     for other in range(WEB_SIZE, settings[WEBS_END], WEB_SIZE):
         if other != web and webs[other + PLACE] != HOMELESS and _collide(webs, pieces, web, other):
             webs[other + PLACE] = HOMELESS
+            webs[other + EVICTIONS] += 1
             webs[other + WEIGHT] += 1 + webs[other + WIDTH] // 2
 
 
 def _first_homeless(settings: Ints, webs: Ints) -> int:
     for web in range(WEB_SIZE, settings[WEBS_END], WEB_SIZE):
-        if webs[web + PLACE] == HOMELESS:
+        if webs[web + PLACE] == HOMELESS and webs[web + EVICTIONS] < settings[PATIENCE]:
             return web
     return 0
 
 
 def pack(arrays: Sequence[Ints]) -> int:
-    """Give every web a PLACE, in their order, starting from the places that they have. 0 if not."""
+    """Give the webs places, in their order, from those that they have. Returns how many failed."""
     settings, webs, pieces, steps = arrays[0], arrays[1], arrays[2], arrays[3]
     for web in range(0, settings[WEBS_END], WEB_SIZE):
         if webs[web + PLACE] != HOMELESS:
             _evict_around(settings, webs, pieces, web)
-    for _ in range(settings[MOVES]):
-        web = _first_homeless(settings, webs)
-        if not web:
-            return 1
+    web = _first_homeless(settings, webs)
+    while web:
         _price_places(settings, webs, pieces, steps, web)
         webs[web + PLACE] = _cheapest_place(settings, webs, steps, web)
         if webs[web + PLACE] == HOMELESS:
-            return 0
-        _evict_around(settings, webs, pieces, web)
-    return 0
+            webs[web + EVICTIONS] = settings[PATIENCE]
+        else:
+            _evict_around(settings, webs, pieces, web)
+        web = _first_homeless(settings, webs)
+    failed = 0
+    for web in range(0, settings[WEBS_END], WEB_SIZE):
+        failed += webs[web + PLACE] == HOMELESS
+    return failed
