@@ -7,7 +7,7 @@ groups. No instruction changes, and a hint cannot make allocation fail. Departur
 - llc 22 has no hook for group hints, so the plan becomes a concrete register for every value;
 - plans are scored with models of llc's allocator and of our lowering, not with a linear scan;
 - a plan must also win in loops, whichever way llc schedules them after allocation;
-- if the PR's two packings fail, a third tries smaller clusters.
+- a third packing tries smaller clusters, and the best of the three is kept, not the first.
 """
 
 from dataclasses import dataclass
@@ -52,13 +52,17 @@ class VgprMsbAffinity(Pass):
         if refusal := self._too_little_to_gain(planner):
             context.missed(None, refusal)
             return
-        for attempt in planner.attempts():
-            if plan := self._accepted_plan(planner, attempt, context):
-                hints = plan.hints()
-                function.prefer_registers(hints)
-                summary = f"{len(hints)} registers hinted, {plan.registers} VGPRs expected"
-                context.applied(None, f"{attempt.name} plan kept: {summary}")
-                return
+        plans = {
+            attempt.name: plan
+            for attempt in planner.attempts()
+            if (plan := self._accepted_plan(planner, attempt, context))
+        }
+        if plans:
+            best = min(plans, key=lambda name: plans[name].cost)
+            hints = plans[best].hints()
+            function.prefer_registers(hints)
+            summary = f"{len(hints)} registers hinted, {plans[best].registers} VGPRs expected"
+            context.applied(None, f"{best} plan kept: {summary}")
 
     def _too_little_to_gain(self, planner: Planner) -> str:
         base = planner.unhinted
@@ -97,17 +101,19 @@ class VgprMsbAffinity(Pass):
         return plan
 
     def _too_little_gained(self, planner: Planner, attempt: Attempt, planned: Switches) -> str:
-        base = planner.unhinted
-        tests = []
-        if not (attempt.balanced and planner.has_loops):
-            tests.append(("", planned.overall, base.overall))
-        if planner.has_loops:
-            tests.append((" in loops", planned.most_in_loops, base.least_in_loops))
-        for where, after, before in tests:
-            if self.benefit_pct and 100 * after >= self.benefit_pct * before:
-                return (
-                    f"its switches{where} weigh {after}, not under {self.benefit_pct}% of {before}"
-                )
+        if not self.benefit_pct:
+            return ""
+        base, percent = planner.unhinted, self.benefit_pct
+        judged_overall = not (attempt.balanced and planner.has_loops)
+        if judged_overall and 100 * planned.overall >= percent * base.overall:
+            return f"its switches weigh {planned.overall}, not under {percent}% of {base.overall}"
+        if not planner.has_loops:
+            return ""
+        after, before = planned.most_in_loops, base.least_in_loops
+        if 100 * after >= percent * before:
+            return f"its switches in loops weigh {after}, not under {percent}% of {before}"
+        if 2 * (before - after) < self.min_base_switch:
+            return f"it saves {before - after} in loops, which llc's second scheduler may undo"
         return ""
 
 

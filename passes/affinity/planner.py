@@ -53,6 +53,10 @@ class Plan(NamedTuple):
     def registers(self) -> int:
         return self.allocation.registers
 
+    @property
+    def cost(self) -> tuple[int, int, int]:
+        return self.switches.most_in_loops, self.switches.overall, self.registers
+
     def hints(self) -> dict[str, str]:
         return {
             value.name: PhysReg("vgpr", first, value.width, _half_of(value)).name
@@ -106,7 +110,7 @@ class Planner:
             allocation = hinted_allocation(self._allocator, groups, self.budget, self._looped)
             if allocation and allocation.registers <= self.budget:
                 plans.append(Plan(allocation, predict_switches(self._blocks, allocation.first)))
-        return min(plans, key=lambda plan: plan.switches.overall, default=None)
+        return min(plans, key=lambda plan: plan.cost, default=None)
 
     def _numberings(self, packing: Packing) -> Iterator[dict[Value, int]]:
         """The groups as packed, and with those first whose values sink to the lowest free place."""

@@ -16,7 +16,7 @@ from mirtools.target.opcodes import InstrDesc
 # Rounded from LLVM 22's scheduling model; the first flag that fits counts.
 _LATENCIES = {"DS": 20, "VMEM": 80, "IsWMMA": 8, "TRANS": 7}
 _VALU_LATENCY = 5
-_BOUNDARIES = ("S_BARRIER", "ATOMIC_FENCE")
+_MEMORY = ("MayLoad", "MayStore")
 
 # For each access, the later ones that must wait for it, and for how long.
 _Successors = list[dict[int, int]]
@@ -32,18 +32,18 @@ def likely_orders(accesses: list[Access], first: Mapping[Value, int]) -> list[li
         for place in reversed(range(len(region))):
             paths = (heights[later] + wait for later, wait in successors[place].items())
             heights[place] = max(paths, default=0)
-        by_place += (region[place] for place in _schedule(successors, [0] * len(region)))
-        by_height += (region[place] for place in _schedule(successors, heights))
+        by_place += (region[place] for place in _schedule(region, successors, [0] * len(region)))
+        by_height += (region[place] for place in _schedule(region, successors, heights))
     return [by_place, by_height]
 
 
 def _regions(accesses: list[Access]) -> Iterator[list[Access]]:
     region: list[Access] = []
     for access in accesses:
-        if access.demand != FREE or access.desc.name.startswith(_BOUNDARIES):
+        if access.demand != FREE:
             yield from (region, [access])
             region = []
-        elif access.slots:
+        elif access.slots or _is_barrier(access.desc):
             region.append(access)
     yield region
 
@@ -52,7 +52,18 @@ def _dependences(region: list[Access], first: Mapping[Value, int]) -> _Successor
     successors: _Successors = [{} for _ in region]
     writers: dict[int, int] = {}
     readers: dict[int, list[int]] = {}
+    barrier, accessed = None, []
     for place, access in enumerate(region):
+        # A barrier holds memory accesses in place, but arithmetic crosses it.
+        if _is_barrier(access.desc) or not access.desc.flags.isdisjoint(_MEMORY):
+            if barrier is not None:
+                successors[barrier][place] = 1
+            if access.slots:
+                accessed.append(place)
+            else:
+                for earlier in accessed:
+                    successors[earlier][place] = 1
+                barrier, accessed = place, []
         for slot, use in enumerate(access.slots):
             if use is None:
                 continue
@@ -71,20 +82,28 @@ def _dependences(region: list[Access], first: Mapping[Value, int]) -> _Successor
     return successors
 
 
-def _schedule(successors: _Successors, priorities: list[int]) -> Iterator[int]:
+def _schedule(
+    region: list[Access], successors: _Successors, priorities: list[int]
+) -> Iterator[int]:
+    """One instruction a cycle, with the others filling the gaps between WMMAs."""
     waiting_for = [0] * len(successors)
     for later in (later for following in successors for later in following):
         waiting_for[later] += 1
     earliest = [0] * len(successors)
     pending = [(0, place) for place, count in enumerate(waiting_for) if not count]
     ready: list[tuple[int, int]] = []
-    cycle = 0
+    cycle = matrix_free = 0
     while pending or ready:
         cycle = cycle if ready else max(cycle, pending[0][0])
         while pending and pending[0][0] <= cycle:
             _, place = heapq.heappop(pending)
             heapq.heappush(ready, (-priorities[place], place))
         _, place = heapq.heappop(ready)
+        if region[place].desc.is_wmma:
+            if cycle < matrix_free:
+                heapq.heappush(pending, (matrix_free, place))
+                continue
+            matrix_free = cycle + _LATENCIES["IsWMMA"]
         yield place
         for later, wait in successors[place].items():
             earliest[later] = max(earliest[later], cycle + wait)
@@ -92,6 +111,10 @@ def _schedule(successors: _Successors, priorities: list[int]) -> Iterator[int]:
             if not waiting_for[later]:
                 heapq.heappush(pending, (earliest[later], later))
         cycle += 1
+
+
+def _is_barrier(desc: InstrDesc) -> bool:
+    return desc.name.startswith(("S_BARRIER", "ATOMIC_FENCE"))
 
 
 @cache
