@@ -20,8 +20,8 @@ _CLEAR_GAIN = 0.9
 # charges little for: SGPR scales, and switches outside loops.
 _CLEAR_WIN = 0.97
 _ADDRESSABLE_VGPRS = 256
-# A split whose second half falls behind the shadow costs a modelled cycle.
-_OPTIONS = {"amdgpu-unpack-mfma-shadow-last-slot": False}
+# By themselves these passes aim at counts, and would spend modelled cycles on them.
+_OPTIONS = {"amdgpu-unpack-mfma-shadow-last-slot": False, "amdgpu-vgpr-recolor-max-slowdown": 0.25}
 
 
 class Choice(NamedTuple):

@@ -3,13 +3,15 @@
 import re
 from typing import NamedTuple
 
-from mirtools.mir import Module, parse_mir
+from mirtools.mir import MirError, Module, Position, parse_mir
 from mirtools.mir.ir import IRModule
 from mirtools.mir.text import BOM, decode, encode, split_lines
 
 _BITCODE_MAGIC = b"BC\xc0\xde"
 # The first word of an IR file, after comments. MIR starts with a YAML comment, marker or key.
 _STARTS_AS_IR = re.compile(r"\s*(?:;|[@%!$]|(?:source_filename|target|define|declare|module)\b)")
+_UNNAMED_FUNCTION = re.compile(r"^[ \t]*define [^@\n]*@(\d+)\(", re.MULTILINE)
+_STRING_COMMENT_OR_NUMBERED = re.compile(r'"[^"]*"|;.*|@(\d+)')
 
 
 class Source(NamedTuple):
@@ -30,7 +32,9 @@ def parse_source(name: str, data: bytes, language: str | None, time_limit: float
     if data.startswith(_BITCODE_MAGIC):
         from mirtools.driver.embedded import disassemble
 
-        return Source(name, IRModule(disassemble(data, name, time_limit)), data)
+        return _with_named_functions(
+            Source(name, IRModule(disassemble(data, name, time_limit)), data)
+        )
     text = decode(data)
     by_extension = {"ll": "ir", "mir": "mir"}.get(name.rpartition(".")[2])
     by_look = "ir" if _STARTS_AS_IR.match(text.removeprefix(BOM)) else "mir"
@@ -38,4 +42,17 @@ def parse_source(name: str, data: bytes, language: str | None, time_limit: float
         return Source.of(parse_mir(text, name))
     lines = split_lines(text.removeprefix(BOM), name)
     text = "".join([line.rstrip("\r\n") + "\n" for line in lines])
-    return Source(name, IRModule(text), encode(text))
+    if not text.strip():
+        raise MirError("the file is empty", Position(name))
+    return _with_named_functions(Source(name, IRModule(text), encode(text)))
+
+
+def _with_named_functions(source: Source) -> Source:
+    """llc dumps a function such as `@0` with no name, and then cannot find it."""
+    unnamed = _UNNAMED_FUNCTION.findall(source.ir.text)
+    if not unnamed:
+        return source
+    text = _STRING_COMMENT_OR_NUMBERED.sub(
+        lambda found: f"@__unnamed.{found[1]}" if found[1] in unnamed else found[0], source.ir.text
+    )
+    return Source(source.path, IRModule(text), encode(text))

@@ -70,6 +70,7 @@ def test_bad_input_to_opt(fails, arguments, text, expected):
         ([], "define void @f() {\n  ret i32\n}\n", "<stdin>:3:1: error:"),
         (["-start-before=postmisched"], "define void @f() { ret void }", "cannot be resumed"),
         (["-start-before=postmisched"], VIRTUAL, "so it was not dumped before postmisched"),
+        (["-x", "ir"], "\n", "the file is empty"),
         (["-passes=none,coexec-scheduler"], ALLOCATED, "'none' alone"),
         (["-passes=amdgpu-unpack-mfma-shadow", "-start-before=postmisched"], ALLOCATED, "gfx950"),
         (
