@@ -19,18 +19,32 @@ _GROUP_BITS = 12  # of MODE, which has dst first
 
 def compare_encodings(before: Program, after: Program) -> Iterator[Finding]:
     """Code without switches has not been lowered yet. A fault of the original is not ours."""
-    had_switches, has_switches = (
-        any(instr.opcode == SWITCH for instr in program.function.walk())
-        for program in (before, after)
-    )
-    if not (had_switches or has_switches) or not (faults := _faults(after)):
+    if before.locations.target.cpu != "gfx1250":
         return
-    old = [(i.opcode, i.operands, why) for i, why in _faults(before)] if had_switches else []
+    was, now = _mode_writes(before), _mode_writes(after)
+    is_lowered = any(opcode == SWITCH for opcode, _ in was)
+    # Delays come after the lowering, which inserts nothing if all registers are low.
+    has_delays = any(instr.opcode == "S_DELAY_ALU" for instr in before.function.walk())
+    if not (is_lowered or was != now or has_delays) or not (faults := _faults(after)):
+        return
+    old = [(instr.opcode, instr.operands, why) for instr, why in _faults(before)]
+    if old and not is_lowered:
+        if was == now:
+            return
+        old = []
     for instr, why in faults:
         if (instr.opcode, instr.operands, why) not in old:
             yield refuted(f"{quote(instr)} {why}")
             return
         old.remove((instr.opcode, instr.operands, why))
+
+
+def _mode_writes(program: Program) -> list[tuple[str, list[Imm]]]:
+    return [
+        (instr.opcode, [operand for operand in instr.operands if type(operand) is Imm])
+        for instr in program.function.walk()
+        if instr.opcode.startswith((SWITCH, "S_SETREG"))
+    ]
 
 
 def _faults(program: Program) -> list[tuple[MachineInstr, str]]:

@@ -9,7 +9,12 @@ from mirtools.check.events import compare_events
 from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, UnsupportedError, undecided
 from mirtools.check.locations import Locations
-from mirtools.check.placement import compare_padding, compare_ties, compare_unknown_barriers
+from mirtools.check.placement import (
+    compare_matrix_reuse,
+    compare_padding,
+    compare_ties,
+    compare_unknown_barriers,
+)
 from mirtools.check.program import Program, Translations
 from mirtools.check.structure import compare_edges, compare_frames, has_same_classes
 from mirtools.check.values import Values
@@ -82,7 +87,7 @@ def _findings(
     if same_classes and before.fingerprint() == after.fingerprint():
         return
     if len(before.blocks) != len(after.blocks):
-        counts = f"from {len(before.blocks)} blocks to {len(after.blocks)}"
+        counts = f"from {len(before.blocks)} to {len(after.blocks)} blocks"
         raise UnsupportedError(f"the control flow has changed, {counts}")
     if not before.blocks:
         return
@@ -92,7 +97,9 @@ def _findings(
     if finding := compare_edges(old, new):
         yield finding
         return
-    yield from compare_events(Execution(old, new, copies_sink))
+    execution = Execution(old, new, copies_sink)
+    yield from compare_events(execution)
+    yield from compare_matrix_reuse(execution)
     yield from compare_ties(old, new)
     yield from compare_encodings(old, new)
     yield from compare_waits(old, new)

@@ -28,12 +28,12 @@ class Origin(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """`reader`, in the new function, gets `new` as its argument `index`, in place of `old`."""
+    """`reader`, in the new function, gets `new` as one `argument`, in place of `old`."""
 
     old: Value
     new: Value
     reader: Origin
-    index: int
+    argument: int
 
 
 class Explainer:

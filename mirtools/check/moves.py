@@ -145,7 +145,7 @@ def _bitwise(builder: Builder, instr: MachineInstr, desc: InstrDesc) -> bool:
         sources.append(mask)
     if any(len(source) != dwords for source in sources) or dwords != 1 + ("B64" in desc.name):
         return False
-    if any(dword & 1 for source in sources for dword in source):
+    if len(sources) != 2 or any(dword & 1 for source in sources for dword in source):
         return False
     combined = _combine(builder, match[1], *sources)
     builder.add(COMPUTE, combined, builder.locations.scc, builder.shape(("not zero", dwords)))

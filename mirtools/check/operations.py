@@ -6,12 +6,11 @@ from collections.abc import Hashable, Sequence
 from mirtools.check.effects import Effect
 from mirtools.check.findings import UnsupportedError, quote
 from mirtools.check.forms import DWORD_SOURCE, FIELD, MODIFIERS, Slot, form_of
-from mirtools.check.locations import NOTHING, Location
+from mirtools.check.locations import FIRST_TEMPORARY, FIRST_VIRTUAL, NOTHING, Location
 from mirtools.check.steps import (
     COMPARE,
     COMPUTE,
     EFFECT,
-    READS_INACTIVE,
     WRITES_INACTIVE,
     Builder,
     Sources,
@@ -97,7 +96,7 @@ def translate_operation(
     if writes_high or form.may_keep_result or ("dst_unused", _SDWA_PRESERVE) in fields:
         sources += [(0, builder.read(Reg(op.name, 0, op.subreg), inactive)) for op in written]
     results = [dword for operand in written for dword in builder.write(operand)]
-    indexes = form.indexes_registers or (desc.name[:5] == "V_MOV" and _has(implicit, "$m0"))
+    indexes = form.indexes_registers or _is_indexed_move(instr, desc)
     if indexes:
         fields.append(("indexed", _indexed_places(builder, instr)))
     if form.names_matter:
@@ -175,18 +174,27 @@ def _add_implicit(
             continue
         if operand.flags & RegFlag.DEF:
             results += builder.write(operand)
-        elif has_effect or is_literal or operand.tied_def is not None:
+        elif has_effect or is_literal or operand.tied_def is not None or operand.name == "$m0":
             sources.append((0, builder.read(operand, form.inactive)))
     if form.names_matter or "$mode" in ambient:
         sources.append((0, locations.mode))
     # Whatever reads the active lanes of a register depends on which they are.
-    is_scalar = "SALU" in desc.flags or "SMRD" in desc.flags or form.inactive & READS_INACTIVE
-    if form.names_matter or "$exec" in ambient or (not is_scalar and (sources or results)):
+    if form.names_matter or "$exec" in ambient or (not form.inactive and _has_vector(sources)):
         sources.append((0, locations.exec))
 
 
-def _has(operands: Sequence[Reg], name: str) -> bool:
-    return any(operand.name == name for operand in operands)
+def _has_vector(sources: list[Source]) -> bool:
+    """Temporaries count, as they may hold a half of a vector register."""
+    dwords = (dword for _, source in sources for dword in source)
+    return any(dword & 1 or FIRST_TEMPORARY <= dword < FIRST_VIRTUAL for dword in dwords)
+
+
+def _is_indexed_move(instr: MachineInstr, desc: InstrDesc) -> bool:
+    """After `s_set_gpr_idx_on`, a move reads M0 without its opcode saying so."""
+    if not desc.name.startswith("V_MOV_B32"):
+        return False
+    names = [operand.name for operand in instr.uses()]
+    return "$m0" in names and "$lds_direct" not in names
 
 
 def _field(

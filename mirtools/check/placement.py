@@ -2,13 +2,17 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
+from operator import eq
 
+from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, quote, refuted, shorten, undecided
 from mirtools.check.forms import form_of
 from mirtools.check.locations import is_read
 from mirtools.check.program import PADDING, Block, Program
+from mirtools.check.steps import SPOILS_INACTIVE
+from mirtools.check.values import Value
 from mirtools.mir import Imm, MachineInstr, Reg
 from mirtools.target import InstrDesc, Target
 
@@ -97,6 +101,40 @@ def _between(first: Idle, second: Idle) -> Idle:
 
 def _is_shorter(new: Idle, old: Idle) -> bool:
     return new[0] < old[0] or new[1] < old[1]
+
+
+def compare_matrix_reuse(execution: Execution) -> Iterator[Finding]:
+    """A WMMA with a reuse bit shares a matrix with its neighbour, so these keep their order."""
+    target = execution.programs[0].locations.target
+    for traces in execution.traces.values() if target.cpu == "gfx1250" else ():
+        was, now = (
+            [
+                (value, instr)
+                for step, _, value, instr in trace.computed
+                if step.inactive & SPOILS_INACTIVE
+            ]
+            for trace in traces
+        )
+        reusing = [instr for _, instr in now if _reuses_matrix(instr, target.desc(instr))]
+        if reusing and _neighbourhood(was, target) != _neighbourhood(now, target):
+            yield undecided(f"the WMMAs around {quote(reusing[0])}, which reuses a matrix, differ")
+
+
+def _reuses_matrix(instr: MachineInstr, desc: InstrDesc) -> bool:
+    return bool(desc.imm(instr, "matrix_a_reuse") or desc.imm(instr, "matrix_b_reuse"))
+
+
+def _neighbourhood(wmmas: list[tuple[Value, MachineInstr]], target: Target) -> list[object]:
+    """Their results, and which registers each shares with the next."""
+    matrices = [
+        [
+            op and (op.name, op.subreg)
+            for op in map(partial(target.desc(i).reg, i), ("src0", "src1"))
+        ]
+        for _, i in wmmas
+    ]
+    shared = [list(map(eq, first, second)) for first, second in pairwise(matrices)]
+    return [[value for value, _ in wmmas], shared]
 
 
 def compare_unknown_barriers(before: Program, after: Program) -> Iterator[Finding]:

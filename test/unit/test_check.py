@@ -110,7 +110,8 @@ def test_a_refutation_names_the_operand_and_both_origins():
     before = "v3 = V_EXP_F32_e32 v0 @FP; v2 = V_SUB_F32_e32 v1, v3 @FP; END v2"
     reason = verdict(before, before.replace("v1, v3", "v1, v4")).reason
     assert reason.splitlines() == [
-        "bb.0: '$vgpr2 = V_SUB_F32_e32 $vgpr1, $vgpr4' (line 6) reads another value in src1, $vgpr4",
+        "bb.0: '$vgpr2 = V_SUB_F32_e32 $vgpr1, $vgpr4' (line 6) "
+        "reads another value in src1, $vgpr4",
         "  before: the result of '$vgpr3 = V_EXP_F32_e32 $vgpr0' (line 5)",
         "  after:  what $vgpr4 held on entry",
     ]
@@ -401,6 +402,23 @@ def test_tied_and_early_results_keep_their_registers():
     before = f"early-clobber v[16:23] = {wmma}; END v[16:23]"
     assert edited(before, "v[16:23]", "v[24:31]") == PROVED
     assert edited(before, "v[16:23]", "v[8:15]") == REFUTED
+
+
+def test_wmmas_that_reuse_a_matrix_keep_their_order():
+    wmma = (
+        "{0} = V_WMMA_F32_16X16X32_F16_w32_twoaddr 8, v[0:7], 8, v[8:15], 8, {0}, {1}, 0, 0, 0 @X"
+    )
+    for reuse, expected in ((0, PROVED), (1, UNDECIDED)):
+        pair = wmma.format("v[16:23]", reuse), wmma.format("v[24:31]", 0)
+        assert swapped("{}; END v16 v24", *pair) == expected
+
+
+def test_finished_code_without_switches_stays_in_group_zero():
+    before = "S_DELAY_ALU 0; v1 = V_NOT_B32_e32 v0 @X; END v1"
+    assert edited(before, "v1", "v2") == PROVED
+    assert edited(before, "v1", "v257") == REFUTED
+    setreg = "S_SETREG_IMM32_B32 3, 2049, implicit-def $mode, implicit $mode; "
+    assert edited(setreg + ADD, "B32 3,", f"B32 {3 | 0x1000},") == REFUTED
 
 
 def test_an_indexed_operand_keeps_its_place_in_its_tuple():
