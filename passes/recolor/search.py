@@ -25,7 +25,8 @@ _POLISH_HEAT = 40
 
 _PLANS = 3  # for each attempt at packing
 _PLAN_SWEEPS, _POLISH_SWEEPS, _LAST_SWEEPS = 6, 4, 12
-_EVICTIONS_PER_WEB = 2
+_EVICTIONS, _STUBBORN_EVICTIONS = 2, 24  # for each web
+_NEARLY_FITS = 64  # the overflow of a plan that stubborn packing may still make work
 _CLOSE_ENOUGH = 1.05  # times the price of its plan, for a packing
 
 # Registers are handed out in blocks, and each further block has to save one instruction.
@@ -47,6 +48,12 @@ class Assignment(NamedTuple):
     ceiling: int
     switches: Switches
     bases: t.Ints
+
+
+class _Plan(NamedTuple):
+    price: int
+    overflow: int
+    groups: t.Ints
 
 
 @cache
@@ -87,7 +94,7 @@ class Searcher:
 
     def _attempt(self, origin: Assignment, ceiling: int) -> None:
         webs = self._search.webs
-        planned, groups = self._plan(origin, ceiling)
+        planned, overflow, groups = self._plan(origin, ceiling)
         if planned >= self.best.price:
             return
         # llc's packing is tight, so first try it with as little change as the plan allows.
@@ -98,39 +105,43 @@ class Searcher:
         for bases in (kept, [t.NONE] * len(kept)):
             webs.group[:] = groups
             webs.base[t.GROUPS :] = array("q", bases[t.GROUPS :])
-            found = self._place(ceiling, _POLISH_SWEEPS)
+            # A nearly full register file takes long to pack, which pays while nothing else has.
+            is_stubborn = self.best is self.start and overflow <= _NEARLY_FITS
+            evictions = (
+                _STUBBORN_EVICTIONS if is_stubborn and ceiling == self._budget else _EVICTIONS
+            )
+            found = self._place(ceiling, _POLISH_SWEEPS, evictions)
             self._offer(found)
             if found.price - self._block_price(found.ceiling) <= planned * _CLOSE_ENOUGH:
                 break
 
-    def _plan(self, origin: Assignment, ceiling: int) -> tuple[int, t.Ints]:
+    def _plan(self, origin: Assignment, ceiling: int) -> _Plan:
         groups = self._search.webs.group
         groups[:] = _groups_of(origin.bases)
         plans = []
         for _ in range(_PLANS):
             heat = _PLAN_HEATS[next(self._plans) % len(_PLAN_HEATS)]
-            plans.append(
-                (self._run(commands.PLAN, ceiling, _PLAN_SWEEPS, heat), array("q", groups))
-            )
-            groups[:] = min(plans)[1]
+            price = self._run(commands.PLAN, ceiling, _PLAN_SWEEPS, heat)
+            plans.append(_Plan(price, sum(self._search.pressure.overflow), groups[:]))
+            groups[:] = min(plans).groups
         return min(plans)
 
     def _polished(self, bases: t.Ints, ceiling: int, sweeps: int) -> Assignment:
         webs = self._search.webs
         webs.base[:], webs.group[:] = bases, _groups_of(bases)
-        return self._place(ceiling, sweeps)
+        return self._place(ceiling, sweeps, 0)
 
-    def _place(self, ceiling: int, sweeps: int) -> Assignment:
+    def _place(self, ceiling: int, sweeps: int, evictions: int) -> Assignment:
         """Give registers to the webs that have none, then polish."""
         search, webs = self._search, self._search.webs
         search.board.queue[: len(self._order)] = self._order
-        search.settings[t.EVICTIONS] = _EVICTIONS_PER_WEB * len(webs.base)
+        search.settings[t.EVICTIONS] = evictions * len(webs.base)
         price = self._run(commands.PLACE, ceiling, sweeps, _POLISH_HEAT)
         stops = map(int.__add__, webs.base[t.GROUPS :], webs.width[t.GROUPS :])
         used = min(max(self._floor, _whole_blocks(max(stops, default=0))), self._budget)
         has_switch = search.rows.has_switch
         counts = Switches(sum(has_switch), sum(sum(has_switch[rows]) for rows in self._loop_rows))
-        return Assignment(price + self._block_price(used), used, counts, array("q", webs.base))
+        return Assignment(price + self._block_price(used), used, counts, webs.base[:])
 
     def _block_price(self, ceiling: int) -> int:
         return (ceiling - self._floor) // _BLOCK * t.UNIT
