@@ -117,6 +117,13 @@ def _mfma_timing(desc: InstrDesc, passes: int) -> AluTiming:
     return AluTiming(passes, passes, window=opening.ljust(passes, "I")[:passes])
 
 
+# What llc's VOPD formation joins, on gfx1250.
+PAIRABLE: Final = re.compile(
+    "V_((ADD|SUB|SUBREV|MUL|MAX|MIN|FMA|FMAC|FMAAK|FMAMK)_F32|(ADD|SUB)_U32|(MAX|MIN|ASHRREV)_I32"
+    "|(MOV|CNDMASK|LSHLREV|LSHRREV|AND|OR|XOR)_B32)(_e32|_e64)?"
+)
+
+
 class Spacing(NamedTuple):
     """The distance that llc keeps after an instruction by inserting nops.
 
@@ -126,7 +133,7 @@ class Spacing(NamedTuple):
 
     vector_read: int = 0  # before a vector instruction reads the result
     vector_write: int = 0  # before one overwrites the result
-    source_write: int = 0  # before one overwrites a source: A and B on gfx1250, C on gfx950
+    source_write: int = 0  # before one overwrites a source; of an MFMA, only C
     matrix_read: int = 0
     memory_read: int = 0
     lane_read: int = 0  # before a lane swap or a DPP instruction reads the result

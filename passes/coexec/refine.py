@@ -10,6 +10,8 @@ from mirtools.passes.coexec.body import Body
 from mirtools.passes.coexec.hints import without_hints
 from mirtools.passes.coexec.kernels.layout import CYCLE
 from mirtools.passes.coexec.optimise import Optimiser, Outcome
+from mirtools.passes.coexec.problem import Order
+from mirtools.passes.coexec.topdown import schedule_region
 from mirtools.passes.stage import Stage
 
 if TYPE_CHECKING:
@@ -37,7 +39,8 @@ def refine_loops(options: "CoexecScheduler", function: MachineFunction, context:
         if context.stage == Stage.POST_RA:
             outcome = optimiser.allocated(body, options.rename)
         else:
-            outcome = optimiser.virtual(body, [])
+            seeds = _top_down_orders(Analyses.of(function, target), blocks, body)
+            outcome = optimiser.virtual(body, seeds)
         if _commit(blocks, outcome, context) and options.sink_async_copies:
             context.assume("async-copies-may-sink")
 
@@ -49,6 +52,24 @@ def _reason_to_decline(body: Body) -> str:
     if all(pinned):
         return next(iter(pinned), "nothing in it may move")
     return ""
+
+
+def _top_down_orders(
+    analyses: Analyses, blocks: list[MachineBasicBlock], body: Body
+) -> list[Order]:
+    """What LLVM's strategy makes of the loop with each carried latency, for the search to start at."""
+    if any(instr.bundled for block in blocks for instr in block):
+        return []
+    regions = [region for block in blocks for region in analyses.regions(block)]
+    orders = []
+    for mode in ("off", "fence", "all"):
+        order = list(body.order)
+        for start, region in zip(body.regions, regions, strict=True):
+            if not region.pinned:
+                nodes = schedule_region(analyses, region, mode)
+                order[start : start + len(nodes)] = [start + node for node in nodes]
+        orders.append(tuple(order))
+    return orders
 
 
 def _optimiser(options: "CoexecScheduler", analyses: Analyses, stage: Stage) -> Optimiser:

@@ -142,20 +142,24 @@ def _claims(web: Web) -> Iterator[Value]:
 def _is_plain(body: Body, span: range) -> bool:
     """Whether liveness tells the whole truth about this block's registers.
 
-    It does not where EXEC changes, which leaves old values in the lanes that a write skips, or
-    where an instruction may reach registers that it does not name.
+    It does not where EXEC changes between two vector instructions, which leaves old values in the
+    lanes that a write skips, or where an instruction may reach registers that it does not name.
     """
     exec_mask = body.lanes.of("$exec")
     assert exec_mask
+    has_begun = has_ended = False
     for instr in body.instrs[span.start : span.stop]:
         desc = body.target.desc(instr)
-        if "Terminator" in desc.flags and "Call" not in desc.flags:
-            continue
         if desc.flags & {"Call", "Unknown"} or desc.name.startswith(("INLINEASM", "S_SET_")):
             return False
-        writes = body.lanes.effects(instr).writes
+        reads, writes, _ = body.lanes.effects(instr)
+        if any(lanes.key == "vgpr" for lanes in reads + writes):
+            if has_ended:
+                return False
+            has_begun = True
         if any(lanes.key == exec_mask.key and lanes.mask & exec_mask.mask for lanes in writes):
-            return False
+            # Threads that rejoin at the top of a block follow the control flow that liveness sees.
+            has_ended |= has_begun or not desc.name.startswith(("S_OR_B32", "S_OR_B64"))
     return True
 
 

@@ -49,6 +49,9 @@ class Encoder:
         opcodes = set() if self.final else {instr.opcode for instr in self.function.walk()}
         self._predicts_switches = not self.final and "S_SET_VGPR_MSB" not in opcodes
         self._predicts_clauses = self._is_gfx1250 and "S_CLAUSE" not in opcodes
+        self._predicts_pairs = self._predicts_clauses and not any(
+            opcode.startswith(("V_DUAL", "S_WAIT_KMCNT")) for opcode in opcodes
+        )
         self._rules = 0
         if self._is_gfx1250:
             self._rules = predict.VECTOR_NOPS | predict.SPLIT_WAITS
@@ -79,6 +82,7 @@ class Encoder:
         state[m.NOW] = state[m.TRAVELLED] = state[m.ISSUED] = m.START
         state[m.COPIES_CHARGED] = self.copy_waits
         state[predict.RULES] = self._rules
+        state[predict.UNPAIRED] = predict.NOBODY
         return m.Machine(ops, links, state, [0] * (len(ops) >> m.MARK_SHIFT))
 
     def template(self, instr: MachineInstr) -> Template:
@@ -145,6 +149,8 @@ class Encoder:
         flags = m.EXCLUSIVE if alu.exclusive else 0
         if self.unpacks and desc.name in _UNPACKED:
             flags = m.SPLITS
+        if self._predicts_pairs and not self.final and timing.PAIRABLE.fullmatch(desc.name):
+            flags = m.PAIRS
         if alu.window:
             kind, unit = m.MATRIX, "matrix"
             flags = m.SCALED if self._is_gfx1250 and "SCALE" in desc.name else 0
@@ -221,6 +227,11 @@ class Encoder:
         accesses = footprint.reads + footprint.writes
         if kind <= m.MATRIX and not all(access.is_vector for access in accesses):
             record[m.FLAGS] |= m.READS_SGPR
+        if record[m.FLAGS] & m.PAIRS:
+            sources = [desc.index.get(name) for name in ("src0", "src1", "src2")]
+            for index, (dword, *_), _ in footprint.reads:
+                if dword < 4 * _GROUP_SIZE and index in sources:
+                    record[m.BANKS] |= 1 << 4 * sources.index(index) + dword % 4
         if self._predicts_switches and desc.msb_slots:
             first_dwords = {access.index: access.dwords[0] for access in accesses}
             for slot, indices in enumerate(desc.msb_slots):

@@ -48,7 +48,7 @@ class _Linker:
         if item.record[m.KIND] == m.MEMORY:
             return self.is_gfx1250 and access.is_vector and item.record[m.COUNTER] != m.COPIES
         if item.record[m.KIND] == m.MATRIX:
-            return (access.index == item.accumulator) != self.is_gfx1250
+            return self.is_gfx1250 or access.index == item.accumulator
         return item.spacing.source_write > 0
 
     def links(self, index: int) -> _Links:
@@ -113,7 +113,7 @@ class _Linker:
         kind = item.record[m.KIND]
         if reader.record[m.KIND] == m.MEMORY:
             if self.expert or reader.record[m.QUEUE] == m.VMEM_QUEUE:
-                links[m.SOURCE_READ, index] = 0
+                links[m.SOURCE_READ, index] = int(self.expert and kind != m.MEMORY)
         elif kind < m.MATRIX and kind != reader.record[m.KIND]:
             _raise(links, m.GAP, index, reader.spacing.source_write)
 

@@ -47,6 +47,7 @@ IMMEDIATE: Final = 13
 FIRST_LINK, END_RESULTS, END_LINKS = range(14, 17)
 MODE_WANTED, MODE_USED = range(17, 19)
 LIMITS: Final = 19  # of a wait or fence: how many accesses of each counter may stay in flight
+BANKS: Final = LIMITS + COUNTERS  # four bits per source, for the VGPR banks that it reads
 OP_SIZE: Final = 32
 
 # The bits of FLAGS.
@@ -61,7 +62,8 @@ CLAUSED: Final = 128  # llc puts a run of these under an s_clause
 RETURNS: Final = 256  # a memory access with a result
 SPLITS: Final = 512  # a packed instruction that will be unpacked if it falls in a window
 ENDS_LOOP: Final = 1024
-COPIES_CLAUSED: Final = 2048  # and a run of these
+COPIES_CLAUSED: Final = 2048  # as CLAUSED, but in runs of their own
+PAIRS: Final = 4096  # llc joins two of these in a row into a VOPD
 
 # A link ties an op to an earlier one, which may belong to the previous iteration.
 PRODUCER, LINK_KIND, AMOUNT = range(3)

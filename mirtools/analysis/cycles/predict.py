@@ -10,6 +10,7 @@ from typing import Final
 
 from mirtools.analysis.cycles.machine import (
     AMOUNT,
+    BANKS,
     CAUSE_BITS,
     CLAUSED,
     COPIES,
@@ -41,6 +42,7 @@ from mirtools.analysis.cycles.machine import (
     MODE_WANTED,
     NO_LIMIT,
     NOW,
+    PAIRS,
     POSITION,
     PREDICTION,
     PRODUCER,
@@ -56,6 +58,7 @@ from mirtools.analysis.cycles.machine import (
     VALU,
     VALU_FREE,
     WAITED,
+    WINDOW,
     WINDOW_END,
     WRITEBACKS,
     WRITTEN_BACK,
@@ -81,12 +84,14 @@ MODE, MODE_PINNED, SWITCHES = range(PREDICTION + 6, PREDICTION + 9)
 # llc visits a loop twice and keeps the waits of both visits. The first knows of no earlier
 # iteration, so its va_vdst waits are looser, and leave more for later instructions to wait for.
 FIRST_VISIT_KINDS, FIRST_VISIT_WAITED = range(PREDICTION + 9, PREDICTION + 11)
+UNPAIRED: Final = PREDICTION + 11  # the last op, if it could be the first half of a VOPD
 
 # The bits of RULES.
 VECTOR_NOPS: Final = 1  # hazards are padded with v_nop, not with s_nop
 DELAYS: Final = 2
 SPLIT_WAITS: Final = 4  # each counter has its own wait instruction
 
+NOBODY: Final = -1
 DELAY_REACH: Final = 5  # one s_delay_alu serves two instructions this close together
 MOST_WRITEBACKS: Final = 14  # the largest count that a va_vdst wait can name
 
@@ -103,6 +108,8 @@ def step(machine: Machine, op: int) -> None:
             _lower_fence(ops, state, op)
         issue(machine, op)
         return
+    if ops[op + FLAGS] & PAIRS:
+        _pair(machine, op)
     used = ops[op + MODE_USED]
     if used:
         _switch_if_needed(state, ops[op + MODE_WANTED], used)
@@ -234,7 +241,8 @@ def _insert_waits_and_nops(machine: Machine, op: int) -> None:
         elif kind == WRITTEN_BACK:
             written = max(written, sequence)
         elif kind == SOURCE_READ and marks[mark + POSITION] > state[SOURCES_READ]:
-            if sequence > state[WAITED + ops[producer + COUNTER]]:
+            # In expert mode llc waits even for an access that it knows to be over.
+            if links[link + AMOUNT] or sequence > state[WAITED + ops[producer + COUNTER]]:
                 state[SOURCES_READ] = marks[mark + POSITION]
                 waits_for_alu = True
         link += LINK_SIZE
@@ -256,6 +264,25 @@ def _insert_nop(state: Ints) -> None:
         push(state, RECENT_VALU, 0)
         push_in_order(state, WRITEBACKS, state[NOW])
     _take_slot(state, 0)
+
+
+def _pair(machine: Machine, op: int) -> None:
+    """A VOPD takes as long as its halves would, but cannot issue while a window is open."""
+    ops, links, state, marks = machine
+    first = state[UNPAIRED]
+    state[UNPAIRED] = op
+    if first == NOBODY or marks[(first >> MARK_SHIFT) + POSITION] != state[ISSUED]:
+        return
+    modes_differ = ops[op + MODE_WANTED] ^ ops[first + MODE_WANTED]
+    if modes_differ & ops[op + MODE_USED] & ops[first + MODE_USED]:
+        return
+    if ops[op + BANKS] & ops[first + BANKS]:
+        return
+    for link in range(ops[op + FIRST_LINK], ops[op + END_RESULTS], LINK_SIZE):
+        if links[link + PRODUCER] == first:
+            return
+    state[UNPAIRED] = NOBODY
+    stall_until(state, bound(state[WINDOW_END] + 1, WINDOW))
 
 
 def _join_clause(state: Ints, flags: int) -> None:
