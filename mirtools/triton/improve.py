@@ -5,7 +5,7 @@ Triton's normal compile, which uses a newer LLVM than we can stop, so that we st
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
 from mirtools.driver import cuts
@@ -26,6 +26,7 @@ from mirtools.triton.launch import launch_settings, with_entry_of
 from mirtools.triton.llvm import TritonLlc, assembler_complaint
 
 _COEXEC = ' "amdgpu-sched-strategy"="coexec"'
+_DECLINED = ("guard", "missed")
 
 
 class Outcome(NamedTuple):
@@ -57,8 +58,11 @@ class _TritonRoute(Route):
         return self.normal
 
     def finish(self, title: str, build: Build, remarks: list[Remark]) -> Candidate:
-        assembly = with_entry_of(self.normal.assembly, build.assembly())
-        return Candidate(title, build, assembly, remarks, self.runner)
+        candidate = super().finish(title, build, remarks)
+        assembly = with_entry_of(self.normal.assembly, candidate.assembly)
+        return (
+            candidate if assembly == candidate.assembly else replace(candidate, assembly=assembly)
+        )
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,9 @@ class Improver:
             fitting = [rewrite for rewrite in self.added if route.job.target.cpu in rewrite.cpus]
             choice = choose(route, fitting)
             if objection := self._objection(name, choice.candidate, reference):
-                objections.append(objection)
+                # The guard knows why it fell back on the plan that we now object to.
+                declined = [r for r in choice.remarks if (r.pass_name, r.kind) == _DECLINED]
+                objections.append(f"the guard {declined[0].message}" if declined else objection)
                 remarks += [remark for remark in choice.remarks if remark.kind != "applied"]
             else:
                 accepted.append(choice)

@@ -2,6 +2,7 @@
 
 import csv
 import functools
+import re
 import subprocess
 
 import pytest
@@ -18,7 +19,8 @@ PARTS = 8
 @functools.cache
 def accepted():
     with (FOLDER / "accepts.tsv").open() as table:
-        return [row for row in csv.DictReader(table, delimiter="\t") if row["accepted"] == "1"]
+        rows = csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE)
+        return [row for row in rows if row["accepted"] == "1"]
 
 
 def opt(row, style, output):
@@ -30,11 +32,12 @@ def as_llc_reads(row, data):
     flags = [f"-{key}={row[key]}" for key in ("mtriple", "mcpu", "mattr") if row[key]]
     command = [tool("llc"), *flags, "-x=mir", "-run-pass=none", "-o", "-"]
     done = subprocess.run(command, input=data, capture_output=True, timeout=TIME_LIMIT)
-    return done.returncode, done.stdout
+    # llc prints metadata that has no number as its address.
+    return done.returncode, re.sub(rb"<0x[0-9a-f]+>", b"<>", done.stdout)
 
 
 def test_all_are_here():
-    assert len(accepted()) == 1022
+    assert len({row["file"] for row in accepted()}) == 1022
 
 
 @pytest.mark.parametrize("part", range(PARTS))
