@@ -5,9 +5,10 @@ import heapq
 from mirtools.check.findings import UnsupportedError
 from mirtools.check.joins import Choice, Join, Row
 from mirtools.check.lanes import Lanes
+from mirtools.check.liveness import find_live_locations, rewritten_locations
 from mirtools.check.locations import FIRST_VIRTUAL, Location, is_read, physical
 from mirtools.check.machine import Machine, Trace
-from mirtools.check.program import Program, find_live_locations
+from mirtools.check.program import Program
 from mirtools.check.values import UNDEFINED, Value
 from mirtools.mir import Reg
 
@@ -25,14 +26,18 @@ class Execution:
         locations = before.locations
         self.values = locations.values
         changes_lanes = before.changes_lanes() or after.changes_lanes()
+        self._order, self._back_edges = _running_order([block.targets for block in before.blocks])
+        self._ranks = ranks = {place: rank for rank, place in enumerate(self._order)}
+        loops = (self._order[ranks[top] : ranks[end] + 1] for end, top in self._back_edges)
+        looping = set[int]().union(*loops)
         for program in self.programs:
-            find_live_locations(program, changes_lanes)
+            rewritten = rewritten_locations(program, looping) if changes_lanes else set()
+            find_live_locations(program, rewritten)
         self.inputs: dict[Location, Value] = {}
         self.lanes = Lanes(self.values, tuple(map(self._input, locations.exec)))
         self.choices: dict[Value, Choice] = {}
         self.traces: dict[int, list[Trace]] = {}
         self._machine = Machine(self.lanes, locations.exec, changes_lanes, copies_sink)
-        self._order, self._back_edges = _running_order([block.targets for block in before.blocks])
         mask = locations.exec if changes_lanes else None
         self._joins = {
             place: Join(
@@ -49,12 +54,11 @@ class Execution:
 
     def _entry_row(self) -> Row:
         live = [location for program in self.programs for location in program.blocks[0].live]
-        garbage = _undefined_on_entry(self.programs[0], set(live))
+        garbage = _undefined_on_entry(self.programs[0], self._order, set(live))
         return [UNDEFINED if location in garbage else self._input(location) for location in live]
 
     def _run(self) -> None:
         headers = {target for _, target in self._back_edges}
-        ranks = {place: rank for rank, place in enumerate(self._order)}
         arriving: dict[int, dict[tuple[int, int], Row]] = {place: {} for place in self._order}
         arriving[0][-1, 0] = self._entry_row()
         met: dict[int, Row] = {}
@@ -75,7 +79,7 @@ class Execution:
                 if (place, target) not in self._back_edges:
                     arriving[target][place, number] = leaving
                 elif not self._joins[target].survives(leaving):
-                    rank, is_retry = min(rank, ranks[target]), True
+                    rank, is_retry = min(rank, self._ranks[target]), True
 
     def _run_block(self, place: int, row: Row) -> list[tuple[int, Row]]:
         """The row that each edge from the block carries."""
@@ -127,7 +131,7 @@ def _running_order(targets: list[list[int]]) -> tuple[list[int], set[tuple[int, 
     return order, back_edges
 
 
-def _undefined_on_entry(program: Program, live: set[Location]) -> set[Location]:
+def _undefined_on_entry(program: Program, order: list[int], live: set[Location]) -> set[Location]:
     """The locations that hold nothing when the function starts.
 
     LLVM lets an instruction read a tuple of which only a part is defined. An operand of which no
@@ -140,13 +144,13 @@ def _undefined_on_entry(program: Program, live: set[Location]) -> set[Location]:
         for live_in in function.blocks[0].live_ins:
             garbage.difference_update(program.locations.of_physical(live_in.name).dwords)
     unwritten = set(garbage)
-    for instr in function.walk():
+    for instr in (instr for place in order for instr in function.blocks[place].walk()):
         if not unwritten:
             break
-        if instr.opcode in ("BUNDLE", "PHI", "KILL") or instr.opcode.startswith("DBG_"):
+        if instr.opcode in ("BUNDLE", "KILL") or instr.opcode.startswith("DBG_"):
             continue
         registers = [operand for operand in instr.operands if type(operand) is Reg]
-        for operand in filter(is_read, registers):
+        for operand in filter(is_read, registers if instr.opcode != "PHI" else ()):
             if unwritten.issuperset(dwords := program.builder.place(operand).dwords):
                 garbage.difference_update(dwords)
         for operand in registers:

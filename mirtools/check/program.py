@@ -1,21 +1,18 @@
 """A function as steps: its blocks, the edges that leave them, and what is live on each."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mirtools.check.effects import ORDERED, Effect, effect_of
 from mirtools.check.findings import UnsupportedError
-from mirtools.check.locations import FIRST_VIRTUAL, Location, Locations, held_by, physical
+from mirtools.check.locations import Location, Locations, physical
 from mirtools.check.moves import translator_of
 from mirtools.check.operations import Fields, stray_operands, translate_operation
 from mirtools.check.packed import has_halves, translate_halves
 from mirtools.check.steps import (
     COMPUTE,
-    DISCARD,
     EFFECT,
-    FORGETS_INACTIVE,
     WRITES_INACTIVE,
     Builder,
     Step,
@@ -220,57 +217,3 @@ class Program:
             places = map(self.locations.of_physical, names)
             self._registers = sorted({dword for place in places for dword in place.dwords})
         return self._registers
-
-
-def find_live_locations(program: Program, changes_lanes: bool) -> None:
-    """Fill in `live` and `constants`. Only live locations have a value when a block starts.
-
-    Where EXEC changes, a vector write keeps old lanes, so it does not end the old value's life,
-    unless it is the only write of a virtual register.
-    """
-    rewritten: set[Location] = set()
-    if changes_lanes:
-        writes = Counter(
-            d for step in program.steps() if step.kind != DISCARD for d in step.results
-        )
-        rewritten = {d for d, count in writes.items() if d & 1 and (count > 1 or d < FIRST_VIRTUAL)}
-    blocks = program.blocks
-    summaries = [[_summary(part, rewritten) for part in block.stretches] for block in blocks]
-    predecessors: list[list[int]] = [[] for _ in blocks]
-    for place, block in enumerate(blocks):
-        for target in block.targets:
-            predecessors[target].append(place)
-        read = [reads for reads, _ in summaries[place]]
-        read += [set(blocks[target].phis.get(place, {}).values()) for target in block.targets]
-        block.constants = {d: held_by(d) for reads in read for d in reads if d < 0}
-    live: list[set[Location]] = [set() for _ in blocks]
-    pending = dict.fromkeys(range(len(blocks)))
-    while pending:
-        place, _ = pending.popitem()
-        block, needed = blocks[place], set[Location]()
-        for stretch, (reads, kills) in zip(
-            block.stretches[::-1], summaries[place][::-1], strict=True
-        ):
-            for target in stretch.targets:
-                moves = blocks[target].phis.get(place)
-                needed |= {moves.get(d, d) for d in live[target]} if moves else live[target]
-            needed = needed - kills | reads
-        needed = needed.difference(block.constants).union(program.locations.exec)
-        if needed != live[place]:
-            live[place] = needed
-            pending.update(dict.fromkeys(predecessors[place]))
-    for block, needed in zip(blocks, live, strict=True):
-        block.live = sorted(needed)
-
-
-def _summary(stretch: Stretch, rewritten: set[Location]) -> tuple[set[Location], set[Location]]:
-    """What a stretch reads before writing it, and what it writes."""
-    reads: set[Location] = set()
-    kills: set[Location] = set()
-    for step in reversed(stretch.steps):
-        reads.difference_update(step.results)
-        kills.update(step.results)
-        reads.update(step.sources)
-        if rewritten and not step.inactive & FORGETS_INACTIVE:
-            reads.update(rewritten.intersection(step.results))
-    return reads, kills

@@ -207,6 +207,22 @@ def test_a_copy_serves_only_the_lanes_that_it_wrote():
     assert swapped("{}; " + RESTORE + "; END v1", "v1 = V_NOT_B32_e32 v0 @X", NARROW) == REFUTED
 
 
+def test_lanes_that_leave_a_loop_early_keep_their_last_value():
+    loop = """bb.0:; s9 = COPY $exec_lo
+        bb.1:; $exec_lo = S_AND_B32 $exec_lo, s0 @SCC; s0 = S_MUL_I32 s0, s1; {}
+        S_CBRANCH_SCC1 %bb.1, implicit $scc; bb.2:; {}; $exec_lo = COPY s9; END %0"""
+    inside = loop.format("%0:vgpr_32 = COPY s0", "")
+    assert edited(inside, "%0", "%1") == PROVED
+    assert status(inside, loop.format("", "%0:vgpr_32 = COPY s0")) == REFUTED
+
+
+def test_both_dwords_of_a_wide_mask_count():
+    before = """v1 = COPY s0; s[8:9] = S_AND_SAVEEXEC_B64 s[4:5] @SAVE; v2 = V_NOT_B32_e32 s0 @X
+        $exec = S_OR_B64 $exec, s[8:9] @SCC; END v2"""
+    assert edited(before, "e32 s0", "e32 v1", cpu="gfx950") == PROVED
+    assert edited(before, "v1 = COPY s0", "s5 = COPY s0", cpu="gfx950") == REFUTED
+
+
 def test_whole_wave_lanes_outlive_an_ordinary_write():
     whole, back = "s9 = S_OR_SAVEEXEC_B32 -1 @SAVE", "$exec_lo = S_MOV_B32 s9"
     before = f"""{whole}; v1 = V_MOV_B32_e32 0 @X; {back}; v1 = COPY v0

@@ -180,18 +180,25 @@ class Generator:
         return lines
 
 
-def test_whatever_is_proved_behaves_the_same():
+def as_virtual(lines):
+    """The same program on virtual registers, each with several definitions."""
+    copies = [f"%{number}:vgpr_32 = COPY $vgpr{number}" for number in range(4)]
+    return [lines[0], *copies, *(re.sub(r"\bv(\d)", r"%\1:vgpr_32", line) for line in lines[1:])]
+
+
+@pytest.mark.parametrize("spell", [list, as_virtual])
+def test_whatever_is_proved_behaves_the_same(spell):
     from witness import observe
 
     statuses = Counter()
-    for seed in range(150):
+    for seed in range(100):
         generator = Generator(random.Random(seed))
-        before, target = function_of(expand("\n".join(generator.lines)))
+        before, target = function_of(expand("\n".join(spell(generator.lines))))
         expected = [observe(before, target, path) for path in range(6)]
         for _ in range(8):
-            after, _ = function_of(expand("\n".join(generator.edited())))
+            after, _ = function_of(expand("\n".join(spell(generator.edited()))))
             status = check_function(before, after, target).status
             statuses[status] += 1
             if status == "proved":
                 assert [observe(after, target, path) for path in range(6)] == expected, seed
-    assert min(statuses["proved"], statuses["refuted"]) > 200
+    assert min(statuses["proved"], statuses["refuted"]) > 150
