@@ -11,7 +11,9 @@ _SETTING = re.compile(
 # A gfx1250 kernel must begin with a set sequence that works around a hardware fault (LLVM PRs
 # #208467 and #210874). The LLVM that we can stop emits an earlier form than Triton's own code has.
 _EARLIER_ENTRY = re.compile(
-    r"(^; %bb\.0:.*\n)\tglobal_prefetch_b8 v0, s\[0:1\] scope:SCOPE_SE\n\tv_nop\n", re.MULTILINE
+    r"(^; %bb\.0:.*\n)(\ts_set_vgpr_msb .*\n)?"
+    r"\tglobal_prefetch_b8 v0, s\[0:1\] scope:SCOPE_SE\n(\ts_set_vgpr_msb .*\n)?\tv_nop\n",
+    re.MULTILINE,
 )
 _ENTRY = re.compile(
     r"^; %bb\.0:.*\n((?:\ts_setreg_imm32_b32 .*\n)?"
@@ -32,7 +34,7 @@ def with_entry_of(normal: str, assembly: str) -> str:
     entry = _ENTRY.search(normal)
     if entry is None:
         return assembly
-    assembly = _EARLIER_ENTRY.sub(lambda earlier: earlier[1] + entry[1], assembly)
+    assembly = _EARLIER_ENTRY.sub(rf"\g<1>{entry[1]}\2\3", assembly)
     return _SGPR_COUNT.sub(_raised_count, assembly)
 
 

@@ -136,3 +136,12 @@ def test_the_entry_sequence_is_taken_from_triton_s_own_code():
     assert with_entry_of(plain, ours) == expected
     assert with_entry_of("; %bb.0:\n\ts_endpgm\n", ours) == ours
     assert "s[0:1]" not in with_entry_of(normal, ours)
+
+
+def test_a_hoisted_group_switch_follows_the_entry_sequence():
+    normal = unpacked(CORPUS / "simulated" / "lds_prefetch_4x4x2.default.s.gz")
+    switch, earlier = "\ts_set_vgpr_msb 64\n", "\tglobal_prefetch_b8 v0, s[0:1] scope:SCOPE_SE\n"
+    for start in (switch + earlier, earlier + switch):
+        lines = with_entry_of(normal, f"; %bb.0:\n{start}\tv_nop\n").splitlines()
+        mnemonics = [line.split()[0] for line in lines[-4:]]
+        assert mnemonics == ["s_mov_b64", "v_nop", "global_prefetch_b8", "s_set_vgpr_msb"]
