@@ -4,17 +4,17 @@ Each file in corpus/simulated states the simulator's cycles for a warm iteration
 The model reads the instructions alone. Every third kernel, in name order, was held out of tuning.
 """
 
-import argparse
 import gzip
 import re
 import statistics
-from pathlib import Path
 from typing import NamedTuple
+
+from common import CORPUS, argument_parser, print_table
 
 from mirtools.analysis.cycles import model_function
 from mirtools.target.assembly import parse_assembly
 
-SIMULATED = Path(__file__).parent / "corpus" / "simulated"
+SIMULATED = CORPUS / "simulated"
 SCHEDULERS = ("default", "coexec")
 CLEAR_MARGIN = 1.05
 
@@ -45,7 +45,7 @@ def measure(kernel: str, scheduler: str) -> Sample:
     return Sample(simulated, sum(timing.loop_cycles for timing in timings))
 
 
-def summary(pairs: list[tuple[Sample, Sample]]) -> str:
+def summary(pairs: list[tuple[Sample, Sample]]) -> list[object]:
     errors = [sample.error for pair in pairs for sample in pair]
     clear = [
         (one, other)
@@ -57,34 +57,38 @@ def summary(pairs: list[tuple[Sample, Sample]]) -> str:
         for one, other in clear
     )
     ninetieth = statistics.quantiles(errors, n=10, method="inclusive")[-1]
-    return (
-        f"{len(errors)} | {statistics.median(errors):.1%} | {ninetieth:.1%} | {max(errors):.1%} | "
-        f"{agreed} of {len(clear)}"
-    )
+    spread = statistics.median(errors), ninetieth, max(errors)
+    return [len(errors), *(f"{error:.1%}" for error in spread), f"{agreed} of {len(clear)}"]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tuning-only", action="store_true", help="leave out the held-out third")
+    parser = argument_parser(__doc__)
     parser.add_argument("--each", action="store_true", help="print a line for each file")
     arguments = parser.parse_args()
-    groups = {"Tuning": [name for name in kernel_names() if name not in held_out()]}
-    if not arguments.tuning_only:
-        groups |= {"Held out": held_out(), "All": kernel_names()}
-    results = {}
-    for kernel in groups.get("All", groups["Tuning"]):
-        default, coexec = (measure(kernel, scheduler) for scheduler in SCHEDULERS)
-        results[kernel] = default, coexec
-        if arguments.each:
-            cells = (
-                f"{item.simulated:6} {item.modelled:6} {item.error:6.1%}"
-                for item in results[kernel]
-            )
-            print(f"{kernel:38}", *cells)
-    print("| Files | Count | Median error | 90th percentile | Worst | Same winner |")
-    print("|---|---|---|---|---|---|")
-    for title, kernels in groups.items():
-        print(f"| {title} | {summary([results[kernel] for kernel in kernels])} |")
+    results = {
+        kernel: (measure(kernel, "default"), measure(kernel, "coexec"))
+        for kernel in kernel_names()
+        if any(pattern in f"gfx1250/{kernel}" for pattern in arguments.patterns or [""])
+    }
+    if arguments.each:
+        print_table(
+            ["file", "simulated", "modelled", "error"],
+            (
+                [f"{kernel}.{scheduler}", *sample, f"{sample.error:.1%}"]
+                for kernel, pair in results.items()
+                for scheduler, sample in zip(SCHEDULERS, pair, strict=True)
+            ),
+        )
+    unseen = held_out()
+    groups = {
+        "tuning": [pair for kernel, pair in results.items() if kernel not in unseen],
+        "held out": [pair for kernel, pair in results.items() if kernel in unseen],
+        "all": list(results.values()),
+    }
+    print_table(
+        ["files", "count", "median error", "90th percentile", "worst", "same winner"],
+        ([title, *summary(pairs)] for title, pairs in groups.items() if pairs),
+    )
 
 
 if __name__ == "__main__":
