@@ -9,10 +9,11 @@ from mirtools.mir.function import Original
 from mirtools.mir.instr import MachineInstr, Source
 from mirtools.mir.operands import BlockRef
 from mirtools.mir.parser import hide_quoted, parse_content, split_list, strip_comments
+from mirtools.mir.text import MAX_LABEL_LENGTH
 
 # llc prints the IR name of a block unquoted, whatever it holds.
 _LABEL = re.compile(
-    r"bb\.(\d{1,9})(?:\.(.*?))??\s*(?:(?<![^\s\d])\((.*)\))?\s*:\s*(?:;.*)?", re.ASCII
+    r"bb\.(\d{1,9})(?:\.(.*?))??\s*+(?:(?<![^\s\d])\((.*)\))?\s*+:\s*+(?:;.*)?", re.ASCII
 )
 _SUCCESSOR = re.compile(
     r"%bb\.(\d{1,9})(?:\.[^()]*)?\s*(?:\((0x[\da-fA-F]+|\d{1,10})\))?", re.ASCII
@@ -129,6 +130,8 @@ class BodyReader:
         self.unclaimed = index + 1
 
     def _start_block(self, code: str, index: int) -> MachineBasicBlock:
+        if len(code) > MAX_LABEL_LENGTH:
+            raise SyntaxFault(f"the label is over the limit of {MAX_LABEL_LENGTH:,} characters")
         match = _LABEL.fullmatch(code)
         if match is None:
             raise SyntaxFault("expected a block label such as 'bb.0:'")

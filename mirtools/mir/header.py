@@ -53,7 +53,7 @@ class Header:
     def flag(self, key: str) -> bool | None:
         """The value of a boolean key, or None if it is absent."""
         value = self.get(key)
-        return None if value is None else value in ("true", "True", "TRUE", "on", "yes")
+        return None if value is None else str(value).lower() in ("true", "on", "yes", "y")
 
     def set(self, key: str, value: Any) -> None:
         """Give a key a new value, made of strings, integers, booleans, lists and dicts."""
@@ -62,9 +62,12 @@ class Header:
         text = yaml.dump({key: value}, Dumper=yaml.CSafeDumper, sort_keys=False, width=1 << 20)
         self.entries[key] = Entry(text)
 
-    def error(self, key: str, message: str) -> MirError:
-        entry = self.entries[key]
-        return MirError(message, Position(self.path, entry.line, 1, entry.text.partition("\n")[0]))
+    def error(self, key: str, message: str, offset: int = 0) -> MirError:
+        """An error at a key, or `offset` lines below it."""
+        text, line = self.entries[key]
+        lines = text.splitlines()
+        offset = min(offset, len(lines) - 1)
+        return MirError(message, Position(self.path, line and line + offset, 1, lines[offset]))
 
     def clone(self) -> "Header":
         return Header(self.path, dict(self.entries))
@@ -75,12 +78,13 @@ class Header:
         # libyaml recurses on the C stack.
         if _nesting(entry.text) > MAX_NESTING:
             raise self.error(key, f"'{key}' nests deeper than the limit of {MAX_NESTING}")
-        lines = [line for line in entry.text.splitlines() if not line.lstrip().startswith("#")]
+        lines = ["" if line.lstrip().startswith("#") else line for line in entry.text.splitlines()]
         try:
             document = yaml.load("\n".join(lines).expandtabs(), Loader=yaml.CBaseLoader)
         except (yaml.YAMLError, UnicodeError) as error:
             problem = getattr(error, "problem", "unreadable character")
-            raise self.error(key, f"'{key}' is not valid YAML: {problem}") from None
+            offset = getattr(getattr(error, "problem_mark", None), "line", 0)
+            raise self.error(key, f"'{key}' is not valid YAML: {problem}", offset) from None
         if not isinstance(document, dict) or key not in document:
             raise self.error(key, f"expected a space after '{key}:'")
         return document[key]

@@ -14,7 +14,7 @@ from mirtools.mir.ir import IRModule
 from mirtools.mir.text import BOM, StrPath, decode, display_name, read_bytes, split_lines
 
 _MARKER = re.compile(r"(---|\.\.\.)(?:\s|$)")
-_BLOCK_SCALAR = re.compile(r"\s*\|[-+\d]*\s*(?:#.*)?\s*")
+_BLOCK_SCALAR = re.compile(r"\s*+\|[-+\d]*+\s*+(?:#.*+)?\s*+")
 _KEY = re.compile(r"([ \t]*)([A-Za-z_][\w-]*)[ \t]*:(?:\s|$)", re.ASCII)
 # Triton appends its dependence graph as a last document that is not YAML.
 _TRITON_TRAILER = "========== SCHEDULING DAG"

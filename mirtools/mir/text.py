@@ -8,6 +8,7 @@ from mirtools.mir.errors import MirError, Position
 
 MAX_FILE_BYTES = 256 << 20
 MAX_LINE_LENGTH = 4 << 20
+MAX_LABEL_LENGTH = 8192
 MAX_NESTING = 64
 
 BOM = "\ufeff"

@@ -272,13 +272,21 @@ def test_a_fault_in_the_file_is_pointed_at(source, line, words):
         mir_text("%0 = IMPLICIT_DEF", header="registers: " + "[" * 100_000 + "id:\n"),
         mir_text("%0 = IMPLICIT_DEF", header="registers:\n" + "- " * 100_000 + "id:\n"),
         mir_text("ANY " + "1" * text.MAX_LINE_LENGTH),
+        mir_text("bb.0." + "() " * 100_000),
     ],
-    ids=["parentheses", "many parentheses", "brackets", "dashes", "line"],
+    ids=["parentheses", "many parentheses", "brackets", "dashes", "line", "label"],
 )
 def test_input_past_a_limit_is_refused(source):
     error = error_of(source)
     assert "the limit" in error.message
     assert len(str(error)) < 500
+
+
+def test_bad_yaml_is_pointed_at_in_its_own_line():
+    (function,) = parse_mir("name: f\nframeInfo:\n\ta: 1\n# note\n  b: 2\n").functions
+    with pytest.raises(MirError) as caught:
+        function.header.get("frameInfo")
+    assert caught.value.position.line == 5
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
