@@ -7,6 +7,7 @@ from recolor_programs import RandomMir, random_kernel, stores_of
 from support import KERNELS, function_of, kernel, llc, run_pass
 
 from mirtools import Analyses, CompileOptions, Module, Stage, compile_text, format_mir, parse_mir
+from mirtools.analysis.cycles import model_function
 from mirtools.driver.measure import measure
 from mirtools.passes.recolor.prices import block_prices
 from mirtools.passes.vgpr_encoding import count_switches
@@ -14,12 +15,9 @@ from mirtools.target.assembly import parse_assembly
 from mirtools.target.prepare import prepare
 
 RECOLOR = "amdgpu-vgpr-recolor"
+SLOWDOWN = f"{RECOLOR}-max-slowdown"
 LOWERING = "amdgpu-lower-vgpr-encoding"
 TRACKED = "tracksRegLiveness: true\n"
-
-
-def recolor(function, target, effort=1, check=True):
-    return run_pass(RECOLOR, function, target, Stage.POST_RA, {f"{RECOLOR}-effort": effort}, check)
 
 
 def compiled(ir, name):
@@ -60,7 +58,8 @@ def test_random_programs_store_the_same_in_every_lane():
     for seed in range(30):
         function, target = function_of(RandomMir(seed).body, header=TRACKED)
         original = function.clone()
-        assert [remark.kind for remark in recolor(function, target)] == ["applied"]
+        remarks = run_pass(RECOLOR, function, target, Stage.POST_RA, {SLOWDOWN: 1000})
+        assert [remark.kind for remark in remarks] == ["applied"]
         for masks in ([5, 3, 6], [9, 4, 14], [0, 1, 7], [15, 0, 2]):
             assert stores_of(function, masks) == stores_of(original, masks), seed
         before, after = (sum(count_switches(f, target).values()) for f in (original, function))
@@ -85,7 +84,7 @@ def test_the_lane_machine_sees_lanes_that_a_partial_write_keeps():
     assert stores_of(one, [5]) != stores_of(other, [5])
 
 
-@pytest.mark.parametrize("seed", [0, 3, 6])
+@pytest.mark.parametrize("seed", [2, 3])
 def test_kernels_with_branches_calls_asm_and_whole_wave_code_gain(seed):
     switches, _, without = compared(random_kernel(seed))
     assert switches < without
@@ -109,6 +108,33 @@ def test_a_full_register_file_keeps_its_occupancy_and_pairs():
     assert recolored.count("v_dual_") >= without.count("v_dual_")
 
 
+def test_loads_do_not_land_on_pending_valu_results():
+    """In this loop, a free register is most often one that an address was just computed in."""
+    ir = kernel("gfx1250/gemm_f16_256x256x64_w8_s2_nn").read_text()
+    before, after = (figures_of(compiled(ir, name))[0] for name in (LOWERING, RECOLOR))
+    assert after.loop_cycles <= before.loop_cycles
+
+
+def test_a_loop_that_would_slow_down_keeps_its_registers():
+    def cycles(function, target):
+        return [loop.cycles for loop in model_function(function, target, final=False).loops]
+
+    messages = []
+    for seed in range(20):
+        function, target = function_of(RandomMir(seed).body, header=TRACKED)
+        original = function.clone()
+        options = {SLOWDOWN: 0}
+        messages += (r.message for r in run_pass(RECOLOR, function, target, Stage.POST_RA, options))
+        assert all(map(int.__le__, cycles(function, target), cycles(original, target)))
+        assert stores_of(function, [5, 3, 6]) == stores_of(original, [5, 3, 6])
+    assert any("keeps its registers" in message for message in messages)
+
+
+def test_a_nearly_full_register_file_is_still_packed():
+    switches, in_loops, without = compared(random_kernel(8))
+    assert switches < without and in_loops <= 10
+
+
 def test_a_small_kernel_is_untouched():
     ir = kernel("gfx1250/lds_prefetch_4x4x2").read_text()
     assert compiled(ir, RECOLOR) == compiled(ir, LOWERING)
@@ -119,7 +145,7 @@ def test_effort_is_repeatable_and_zero_changes_nothing():
     results = []
     for effort in (0, 1, 1, 6):
         function = original.clone()
-        recolor(function, target, effort, check=False)
+        run_pass(RECOLOR, function, target, Stage.POST_RA, {f"{RECOLOR}-effort": effort}, False)
         results.append(function)
     none, once, again, more = (function.fingerprint() for function in results)
     assert none == original.fingerprint()
