@@ -78,7 +78,9 @@ class VgprMsbAffinity(Pass):
     def _accepted_plan(self, planner: Planner, attempt: Attempt, context: Context) -> Plan | None:
         packing = planner.pack(attempt)
         for cluster, group in packing.groups.items():
-            names = [value.name for value in cluster.values]
+            names = sorted(
+                (value.name for value in cluster.values), key=lambda name: (len(name), name)
+            )
             more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
             context.note(
                 None,
