@@ -3,7 +3,7 @@
 This is much less than llc's verifier. An unknown opcode is accepted, and acts as a barrier.
 """
 
-from mirtools.mir import MachineFunction, MachineInstr, MirError, Operand, Reg, RegFlag
+from mirtools.mir import BlockRef, MachineFunction, MachineInstr, MirError, Operand, Reg, RegFlag
 from mirtools.target.description import CPUS, Target, get_target
 from mirtools.target.opcodes import InstrDesc
 
@@ -24,6 +24,8 @@ def validate(function: MachineFunction, target: Target) -> None:
                 checked.add(operand)
                 if fault := _register_fault(function, operand, target):
                     raise MirError(fault, function.position(instr, operand.name))
+        if desc.num_defs:
+            _check_result_width(function, instr, desc, target)
     for block in function.blocks:
         for live_in in block.live_ins:
             if target.register(live_in.name) is None:
@@ -84,10 +86,26 @@ def _check_layout(function: MachineFunction, instr: MachineInstr, desc: InstrDes
                 raise function.error(instr, f"{instr.opcode} lacks its operand '{missing}'")
 
 
+def _check_result_width(
+    function: MachineFunction, instr: MachineInstr, desc: InstrDesc, target: Target
+) -> None:
+    result = instr.operands[0]
+    if type(result) is not Reg or not result.is_virtual or result.subreg:
+        return
+    wanted = target.reg_class(desc.operands[0].reg_class)
+    found = target.reg_class(function.reg_class(result.name))
+    # A lane mask's class does not give its width, and 16-bit results may sit in whole registers.
+    if wanted and found and found.bits > max(wanted.bits, 64):
+        message = f"{instr.opcode} writes {wanted.bits} bits, but {result.name} has {found.bits}"
+        raise function.error(instr, message)
+
+
 def _operand_fault(operand: Operand, desc: InstrDesc, place: int) -> str:
     """What is wrong with the kind of an explicit operand after the results."""
     if type(operand) is not Reg:
-        return "must be a register" if desc.name == "COPY" else ""
+        slot = desc.operands[place]
+        is_misplaced = slot.tied_to is not None or (slot.reg_class and type(operand) is BlockRef)
+        return "must be a register" if is_misplaced or desc.name == "COPY" else ""
     if operand.flags & RegFlag.IMPLICIT:
         return "cannot be implicit"
     if operand.flags & RegFlag.DEF and desc.flags.isdisjoint(("HasOptionalDef", "Variadic")):
