@@ -2,7 +2,7 @@
 
 from typing import Final, NamedTuple
 
-from mirtools.mir import MachineInstr, MemOperand
+from mirtools.mir import Imm, MachineInstr, MemOperand
 from mirtools.target import InstrDesc
 
 ASYNC_COPIES_MAY_SINK: Final = "async-copies-may-sink"
@@ -17,6 +17,7 @@ _ANYWHERE = _LDS | _GLOBAL | _SCRATCH
 _SPACES = {3: _LDS, 5: _SCRATCH} | dict.fromkeys((1, 4, 6, 7, 8, 9), _GLOBAL)
 _BUFFERS = (7, 8, 9)  # their memory operands name the resource, not the address
 _CONTROL = frozenset({"SideEffects", "Call", "Return", "Branch", "Terminator", "Trap"})
+_STAY_IN_PLACE = ("INLINEASM", "S_GETPC", "LIFETIME_")
 _PASS_COPIES = (
     "S_BARRIER_SIGNAL",
     "S_BARRIER_WAIT",
@@ -24,6 +25,12 @@ _PASS_COPIES = (
     "ATOMIC_FENCE",
     "S_WAIT_DSCNT",
 )
+# The bits of each counter, in the waits that have several.
+_COUNTER_BITS = {
+    "S_WAITCNT": (0xC00F, 0x70, 0xF00),
+    "S_WAIT_LOADCNT_DSCNT": (0x3F00, 0x3F),
+    "S_WAIT_STORECNT_DSCNT": (0x3F00, 0x3F),
+}
 
 
 class Effect(NamedTuple):
@@ -42,14 +49,14 @@ class Effect(NamedTuple):
 def effect_of(instr: MachineInstr, desc: InstrDesc) -> Effect | None:
     """None if the results depend on the operands alone."""
     name, flags, described = desc.name, desc.flags, instr.memory_operands
-    is_ordered = not _CONTROL.isdisjoint(flags) or name.startswith(("INLINEASM", "S_GETPC"))
+    is_ordered = not _CONTROL.isdisjoint(flags) or name.startswith(_STAY_IN_PLACE)
     if not (is_ordered or "MayLoad" in flags or "MayStore" in flags):
         return None
     is_volatile = any(operand.is_ordered for operand in described)
     is_counted = "ASYNC_CNT" in flags or "TENSOR_CNT" in flags
     passes = name.startswith(_PASS_COPIES) or ("DS" in flags and not (is_counted or is_ordered))
     is_copy = name.startswith("GLOBAL_LOAD_ASYNC_TO_LDS") and not is_volatile
-    if name.startswith(("S_WAITCNT", "S_WAIT_")):
+    if name.startswith(("S_WAITCNT", "S_WAIT_", "S_SETPRIO")):
         return Effect(WAIT, passes_copies=passes)
     # An access that does not describe itself may be volatile.
     if is_ordered or is_volatile or not described:
@@ -76,6 +83,17 @@ def must_precede(first: Effect, second: Effect, copies_sink: bool) -> bool:
     if not (first.described and second.described):
         return True
     return not all(_are_apart(a, b) for a in first.described for b in second.described)
+
+
+def waits_longer(new: MachineInstr, old: MachineInstr) -> bool:
+    """Whether one wait lets no more accesses stay unfinished than another does."""
+    name = old.opcode.removesuffix("_soft")
+    if new.opcode != old.opcode or not name.endswith("CNT"):
+        return False
+    match new.operands[:1], old.operands[:1]:
+        case (Imm(value=now),), (Imm(value=was),):
+            return all(now & bits <= was & bits for bits in _COUNTER_BITS.get(name, (0x3F,)))
+    return False
 
 
 def _are_apart(first: MemOperand, second: MemOperand) -> bool:

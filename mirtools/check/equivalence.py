@@ -8,12 +8,14 @@ from mirtools.check.encoding import compare_encodings
 from mirtools.check.events import compare_events
 from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, UnsupportedError, undecided
+from mirtools.check.legality import compare_operands
 from mirtools.check.locations import Locations
 from mirtools.check.placement import (
+    compare_barriers,
+    compare_indexed_spans,
     compare_matrix_reuse,
     compare_padding,
     compare_ties,
-    compare_unknown_barriers,
 )
 from mirtools.check.program import Program, Translations
 from mirtools.check.structure import compare_edges, compare_frames, has_same_classes
@@ -101,7 +103,9 @@ def _findings(
     yield from compare_events(execution)
     yield from compare_matrix_reuse(execution)
     yield from compare_ties(old, new)
+    yield from compare_operands(before, after, target, same_classes)
+    yield from compare_indexed_spans(old, new)
     yield from compare_encodings(old, new)
     yield from compare_waits(old, new)
     yield from compare_padding(old, new)
-    yield from compare_unknown_barriers(old, new)
+    yield from compare_barriers(old, new)

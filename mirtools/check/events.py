@@ -4,7 +4,7 @@ import re
 from bisect import bisect, insort
 from collections.abc import Iterator
 
-from mirtools.check.effects import LOAD, WAIT, Effect, must_precede
+from mirtools.check.effects import LOAD, WAIT, Effect, must_precede, waits_longer
 from mirtools.check.execution import Execution
 from mirtools.check.explain import Explainer
 from mirtools.check.findings import Finding, quote, refuted, undecided
@@ -48,8 +48,8 @@ def compare_events(execution: Execution) -> Iterator[Finding]:
 
 def _without_added_waits(before: list[Event], after: list[Event]) -> list[Event]:
     """Give each old wait the first like it that follows all that it followed; drop the others."""
-    waits = [place for place, event in enumerate(before) if event.effect.kind == WAIT]
-    if len(waits) >= sum(event.effect.kind == WAIT for event in after):
+    was, now = ({e.identity for e in side if e.effect.kind == WAIT} for side in (before, after))
+    if now <= was:
         return after
     places = {event.identity: at for at, event in enumerate(after) if event.effect.kind != WAIT}
     kept: dict[int, Event] = {}
@@ -59,7 +59,8 @@ def _without_added_waits(before: list[Event], after: list[Event]) -> list[Event]
             earliest = max(earliest, places.get(old.identity, -1) + 1)
             continue
         for at in range(earliest, len(after)):
-            if (after[at].step.shape, after[at].arguments) == (old.step.shape, old.arguments):
+            is_same = (after[at].step.shape, after[at].arguments) == (old.step.shape, old.arguments)
+            if is_same or waits_longer(after[at].instr, old.instr):
                 kept[at], earliest = after[at]._replace(identity=old.identity), at + 1
                 break
     return [

@@ -9,6 +9,7 @@ from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, quote, refuted, shorten, undecided
 from mirtools.check.locations import FIRST_TEMPORARY, FIRST_VIRTUAL, Location
 from mirtools.check.machine import Event
+from mirtools.check.program import INACTIVE_LANES
 from mirtools.check.steps import COMPARE, COMPUTE, EFFECT, Step
 from mirtools.check.values import UNDEFINED, Arguments, Value
 from mirtools.mir import MachineInstr, Reg
@@ -180,6 +181,8 @@ class Explainer:
         return refuted(reason)
 
     def _operand(self, reader: Origin, index: int) -> str:
+        if self._shapes[reader.step.shape] == INACTIVE_LANES:
+            return INACTIVE_LANES
         location = reader.step.sources[index]
         builder = self._execution.programs[AFTER].builder
         desc = builder.target.desc(reader.instr)

@@ -18,10 +18,14 @@ _SYMMETRIC = re.compile(
     rf"|CMPX?_(?:EQ|NEQ?|N?LG|O|U|F|T|TRU)){_SUFFIX}"
 )
 _MIRRORED = re.compile(rf"(V_)(SUBB?)REV((?:_CO)?{_SUFFIX})|([VS]_CMPX?_N?)G([TE]{_SUFFIX})")
+_THREE_ADDRESS = {"V_FMAC_F32_e64": "V_FMA_F32_e64", "V_FMAC_F64_e64": "V_FMA_F64_e64"}
 _CROSSES_LANES = re.compile(
     r"READLANE|WRITELANE|PERMLANE|_FI_|_dpp|DPP|WWM|WQM|INACTIVE|_S32_(?:TO|FROM)_VGPR|INLINEASM"
 )
-_INDEXES = re.compile(r"MOVREL|SWAPREL|indirect")
+_IGNORES_EXEC = re.compile(r"WRITELANE|SI_SPILL_S32_TO_VGPR|WWM_COPY|SI_SPILL_WWM_\w+_RESTORE")
+_ORDERS_SOURCES = re.compile(r"S_M(?:IN|AX)_[IU]32")
+# The `INDIRECT_REG` pseudos name the whole tuple, so they are ordinary operations.
+_INDEXES = re.compile(r"(?<!REG_WRITE_)MOVREL|SWAPREL|indirect")
 
 # The roles of explicit operands.
 FIELD: Final = 0
@@ -51,6 +55,7 @@ class Form(NamedTuple):
     selects_result_half: bool  # bit 3 of `src0_modifiers` makes it keep the low half
     may_keep_result: bool  # though no operand says so
     ignores_exec: bool
+    orders_sources: bool  # SCC says which of them it chose
 
 
 @cache
@@ -59,6 +64,7 @@ def form_of(desc: InstrDesc) -> Form:
     # The encodings of 16-bit operations differ in what they leave in the other half.
     if name.endswith("_e32") and "16" not in name:
         name = desc.related.get("e64", name)
+    name = _THREE_ADDRESS.get(name, name)
     mirror = _MIRRORED.fullmatch(name)
     if mirror:
         name = "".join(mirror.group(1, 2, 3)) if mirror[1] else f"{mirror[4]}L{mirror[5]}"
@@ -75,7 +81,8 @@ def form_of(desc: InstrDesc) -> Form:
         is_opaque or leaves,
         "VOP3_OPSEL" in flags and "VOP3P" not in flags and "_t16" not in name,
         desc.is_unknown or name.startswith("S_CMOV"),
-        "WRITELANE" in name or name == "SI_SPILL_S32_TO_VGPR",
+        _IGNORES_EXEC.search(name) is not None,
+        _ORDERS_SOURCES.fullmatch(name) is not None,
     )
 
 

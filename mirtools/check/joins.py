@@ -1,8 +1,9 @@
 """What the registers of both functions hold where control flow meets.
 
 A *row* has the content of each live location of the first function, then of the second. Where
-EXEC changes, it goes on with the view of each vector location. Columns that agree on every edge
-keep their value. The others get a new one, shared by the columns that agree edge by edge.
+EXEC changes, it goes on with the view of each vector location, under EXEC and then under the mask
+of each divergent region around it. Columns that agree on every edge keep their value. The others
+get a new one, shared by the columns that agree edge by edge.
 """
 
 from collections.abc import Sequence
@@ -58,6 +59,7 @@ class Join:
         self._labels: dict[int, int] = {}  # of the columns that the loop changes
         self._wide: set[int] = set()
         self._exceeded: dict[int, set[Value]] = {}  # the masks that a column does not stay within
+        self._regions: list[Mask] = []  # around the loop
         self._first: Row = []
         self._assumed: Row = []
 
@@ -65,7 +67,8 @@ class Join:
         """The contents after the edges that come from above."""
         if len(edges) == 1:
             return edges[0]
-        rows = [self._with_views(contents) for contents in edges]
+        regions = self._regions_of(edges)
+        rows = [self._with_views(contents, regions) for contents in edges]
         classes: dict[tuple[Value, ...], Value] = {}
         row, changed, wide = list(rows[0]), set(), set()
         for column, incoming in enumerate(zip(*rows, strict=True)):
@@ -80,12 +83,14 @@ class Join:
             changed.add(column)
             if self._is_masked and any(map(self._lanes.is_wide, incoming)):
                 wide.add(column)
-        return self._contents(row, changed, wide)
+        return self._contents(row, changed, wide, regions)
 
     def enter_loop(self, contents: Row) -> Row:
         """The contents at the top of any iteration, as far as is known yet."""
-        self._first = self._with_views(contents)
+        self._regions = self._regions_of([contents])
+        self._first = self._with_views(contents, self._regions)
         self._assumed = row = list(self._first)
+        self._labels = {at: label for at, label in self._labels.items() if at < len(row)}
         classes: dict[tuple[int, Value, bool], Value] = {}
         for column, label in self._labels.items():
             first = self._first[column]
@@ -97,14 +102,14 @@ class Join:
                 if column in self._scalars:
                     self._values.supersets[classes[key]] = self._guess_bounds(column)
             row[column] = classes[key]
-        return self._contents(row, set(self._labels), self._wide)
+        return self._contents(row, set(self._labels), self._wide, self._regions)
 
     def survives(self, contents: Row) -> bool:
         """Whether an edge back agrees with what was assumed. If not, less will be."""
         labels: dict[tuple[int, Value], int] = {}
         returned: dict[Value, Value] = {}
         holds = True
-        for column, value in enumerate(self._with_views(contents)):
+        for column, value in enumerate(self._with_views(contents, self._regions)):
             assumed, label = self._assumed[column], self._labels.get(column, -1)
             if label < 0:
                 if value == assumed:
@@ -144,16 +149,22 @@ class Join:
     def _masks_of(self, row: Row) -> list[Mask]:
         return [tuple(row[column] for column in columns) for columns in self._masks]
 
-    def _with_views(self, contents: Row) -> Row:
-        masks, view = self._masks_of(contents), self._lanes.view
-        return contents + [view(contents[column], masks[side]) for column, side, _ in self._vectors]
+    def _regions_of(self, edges: Sequence[Row]) -> list[Mask]:
+        masks = [mask for contents in edges for mask in self._masks_of(contents)]
+        return self._lanes.enclosing(masks) if masks else []
 
-    def _contents(self, row: Row, changed: set[int], wide: set[int]) -> Row:
+    def _with_views(self, contents: Row, regions: list[Mask]) -> Row:
+        masks, view = self._masks_of(contents), self._lanes.view
+        row = contents + [view(contents[column], masks[side]) for column, side, _ in self._vectors]
+        return row + [view(contents[at], mask) for mask in regions for at, _, _ in self._vectors]
+
+    def _contents(self, row: Row, changed: set[int], wide: set[int], regions: list[Mask]) -> Row:
         """A vector register that changed has its view in the active lanes."""
         lanes, masks, contents = self._lanes, self._masks_of(row), row[: self._width]
-        for (column, side, is_phi), view in zip(self._vectors, row[self._width :], strict=True):
+        for at, (column, side, is_phi) in enumerate(self._vectors, self._width):
             if column not in changed:
                 continue
+            view, *outer_views = row[at :: len(self._vectors)]
             mask, whole = masks[side], row[column]
             if column in wide:
                 whole = lanes.merge(lanes.every, whole, UNDEFINED)
@@ -161,5 +172,8 @@ class Join:
                 # A PHI is not even then its plain value: a lane that leaves a loop keeps its own.
                 contents[column] = view
                 continue
+            for region, outer_view in zip(regions, outer_views, strict=True):
+                if region != mask and outer_view != row[column]:
+                    whole = lanes.merge(region, outer_view, whole)
             contents[column] = lanes.merge(mask, view, whole)
         return contents

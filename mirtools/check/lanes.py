@@ -7,7 +7,7 @@ right in the lanes of its EXEC. Old lanes therefore count exactly when something
 
 from typing import NamedTuple
 
-from mirtools.check.values import ALL_ONES, UNDEFINED, Value, Values
+from mirtools.check.values import ALL_ONES, UNDEFINED, ZERO, Value, Values
 
 Mask = tuple[Value, ...]  # one value for each 32 lanes
 
@@ -27,6 +27,7 @@ class Lanes:
         self.every = (ALL_ONES,) * len(entry)
         self.merges: list[Merge] = []
         self._numbers: dict[Merge, Value] = {}
+        self._written: dict[Value, Mask] = {}  # by their first value
         self._wide: set[Value] = set()
         self._views: dict[tuple[Value, Mask], Value] = {}
         self._covers: dict[tuple[Mask, Mask], bool] = {}
@@ -42,11 +43,31 @@ class Lanes:
         """Whether it may have been written in lanes that were off on entry."""
         return content in self._wide
 
+    def beyond_entry(self, content: Value) -> Value:
+        """The content without the later writes that kept those lanes; zero if all did."""
+        while content in self._wide and self.covers(self.entry, self.merges[~content].mask):
+            content = self.merges[~content].old
+        return content if content in self._wide else ZERO
+
+    def enclosing(self, masks: list[Mask]) -> list[Mask]:
+        """The masks of earlier writes that cover all of these but not the entry, widest first."""
+        bounds = self.values.bounds
+        common = frozenset.intersection(*(bounds(mask[0]) for mask in masks))
+        ordered = sorted(common, key=lambda value: (len(bounds(value)), value))
+        return [
+            outer
+            for value in ordered
+            if (outer := self._written.get(value, self.entry)) != self.entry
+            and self.covers(self.entry, outer)
+            and all(a in bounds(b) for mask in masks for a, b in zip(outer, mask, strict=True))
+        ]
+
     def merge(self, mask: Mask, new: Value, old: Value) -> Value:
         merge = Merge(mask, new, old)
         if merge not in self._numbers:
             self._numbers[merge] = number = ~len(self.merges)
             self.merges.append(merge)
+            self._written.setdefault(mask[0], mask)
             if old in self._wide or not self.covers(self.entry, mask):
                 self._wide.add(number)
         return self._numbers[merge]

@@ -110,6 +110,8 @@ class Machine:
             return self._happen(step, step.effect, arguments, instr, trace)
         if step.kind == kinds.BITWISE:
             return values.bitwise(str(step.detail), *arguments)
+        if step.kind == kinds.CALLERS_LANES:
+            return self.lanes.beyond_entry(arguments[0])
         if step.kind == kinds.JOIN_HALVES:
             return values.join_halves(*arguments)
         low, high = values.halves(arguments[0])

@@ -105,6 +105,9 @@ def translate_operation(
         fields.append(("memory", instr.memory_operands))
     _add_implicit(builder, instr, desc, implicit, sources, results, effect is not None, indexes)
 
+    if form.orders_sources:
+        chosen = builder.compute(form.name, [dword for _, source in sources for dword in source])
+        builder.write_late((chosen,), builder.locations.scc)
     is_symmetric = form.is_symmetric and not writes_high
     step = add_operation(builder, form.name, tuple(fields), sources, results, is_symmetric)
     step.inactive = inactive | (WRITES_INACTIVE if form.ignores_exec else 0)

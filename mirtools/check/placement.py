@@ -137,28 +137,51 @@ def _neighbourhood(wmmas: list[tuple[Value, MachineInstr]], target: Target) -> l
     return [[value for value, _ in wmmas], shared]
 
 
-def compare_unknown_barriers(before: Program, after: Program) -> Iterator[Finding]:
-    """An unknown opcode may do more than its operands say, so nothing may move across one."""
+def compare_indexed_spans(before: Program, after: Program) -> Iterator[Finding]:
+    """Between `s_set_gpr_idx_on` and `_off`, every vector instruction's registers are indexed."""
+    target = before.locations.target
+    if target.cpu == "gfx950" and _indexed(before) != _indexed(after):
+        yield refuted("other instructions now lie between S_SET_GPR_IDX_ON and S_SET_GPR_IDX_OFF")
+
+
+def _indexed(program: Program) -> list[tuple[str, int]]:
+    found, is_on = [], False
+    for instr in program.function.walk():
+        if instr.opcode in ("S_SET_GPR_IDX_ON", "S_SET_GPR_IDX_OFF"):
+            is_on = instr.opcode.endswith("_ON")
+        elif is_on and instr.opcode.startswith(("V_", "COPY")) and instr.opcode not in PADDING:
+            found.append((instr.opcode, len(instr.operands)))
+    return found
+
+
+def compare_barriers(before: Program, after: Program) -> Iterator[Finding]:
+    """Nothing may move across an instruction whose operands do not say what it concerns."""
     target = before.locations.target
     for old, new in zip(before.blocks, after.blocks, strict=True):
-        unknown = next((i for i in new.source.walk() if target.desc(i).is_unknown), None)
-        if unknown is None:
+        barrier = next((i for i in old.source.walk() if _is_barrier(target.desc(i))), None)
+        if barrier is None:
             continue
         was, now = _by_section(old, target), _by_section(new, target)
         if {key for _, key in was - now} & {key for _, key in now - was}:
             yield undecided(
-                f"bb.{new.source.number}: an instruction has moved across an unknown one, "
-                f"such as {quote(unknown)}"
+                f"bb.{new.source.number}: an instruction has moved across one that may concern "
+                f"any register, such as {quote(barrier)}"
             )
 
 
+@cache
+def _is_barrier(desc: InstrDesc) -> bool:
+    """`s_wait_alu` covers a hazard between any two instructions on either side of it."""
+    return desc.is_unknown or desc.name == "S_WAITCNT_DEPCTR"
+
+
 def _by_section(block: Block, target: Target) -> Counter[tuple[int, Hashable]]:
-    """Each instruction, and its opcode, with the number of unknown ones before it."""
+    """Each instruction, and its opcode, with the number of barriers before it."""
     found: Counter[tuple[int, Hashable]] = Counter()
     section = 0
     for stretch in block.stretches:
         for instr in dict.fromkeys(stretch.instrs):
-            section += target.desc(instr).is_unknown
+            section += _is_barrier(target.desc(instr))
             names = tuple(op.name if type(op) is Reg else op for op in instr.operands)
             found.update([(section, instr.opcode), (section, (instr.opcode, names))])
     return found

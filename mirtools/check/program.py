@@ -11,8 +11,10 @@ from mirtools.check.moves import translator_of
 from mirtools.check.operations import Fields, stray_operands, translate_operation
 from mirtools.check.packed import has_halves, translate_halves
 from mirtools.check.steps import (
+    CALLERS_LANES,
     COMPUTE,
     EFFECT,
+    READS_INACTIVE,
     WRITES_INACTIVE,
     Builder,
     Step,
@@ -33,13 +35,16 @@ _COUNTED_WAITS = frozenset(
     | {"S_WAIT_XCNT", "S_WAIT_STORECNT_DSCNT"}
 )
 PADDING = frozenset({"S_NOP", "V_NOP_e32", "V_NOP_e64"})
+INACTIVE_LANES = "the lanes that its caller had off"
 
-# Every register that one of LLVM's calling conventions makes a callee preserve.
+# What a callee preserves in LLVM's C calling convention, and what more in `amdgpu_gfx`.
 _CALLEE_SAVED = frozenset(
     [physical("vgpr", number) for number in range(40, 256) if number % 16 >= 8]
     + [physical("agpr", number) for number in range(32, 256)]
     + [physical("sgpr", number) for number in range(30, 106)]
 )
+_GRAPHICS_SAVED = frozenset(physical("sgpr", number) for number in range(4, 30))
+_STACK_POINTER = physical("sgpr", 32)  # which a call reads without naming it
 
 Translations = dict[Hashable, list[Step]]
 
@@ -181,15 +186,29 @@ class Program:
             return
         builder.finish()
         if "Return" in desc.flags and not desc.name.startswith("S_ENDPGM"):
-            saved = [dword for dword in self._named_registers() if dword in _CALLEE_SAVED]
-            self._observe("the callee-saved registers", saved)
-        translate_operation(builder, instr, desc, effect_of(instr, desc), extra)
+            self._observe_callers_registers()
+        if "Call" in desc.flags:
+            self._observe("the stack pointer", [_STACK_POINTER])
+        # The address that a bundle computes from the program counter is the same anywhere.
+        effect = None if extra else effect_of(instr, desc)
+        translate_operation(builder, instr, desc, effect, extra)
         if "Call" in desc.flags:
             self._pass_through_call(instr)
 
     def _observe(self, description: str, dwords: list[Location]) -> None:
         step = self.builder.add(EFFECT, dwords, (), self.builder.shape(description))
         step.effect = Effect(ORDERED)
+
+    def _observe_callers_registers(self) -> None:
+        """A caller also counts on the lanes that it had off, in every vector register."""
+        builder, named = self.builder, self._named_registers()
+        kept = _CALLEE_SAVED | _GRAPHICS_SAVED if _is_graphics(self._pair[0]) else _CALLEE_SAVED
+        self._observe("the callee-saved registers", [dword for dword in named if dword in kept])
+        vectors = [dword for dword in named if dword & 1]
+        lanes = builder.temporary(len(vectors))
+        for dword, result in zip(vectors, lanes, strict=True):
+            builder.add(CALLERS_LANES, (dword,), (result,), inactive=READS_INACTIVE)
+        self._observe(INACTIVE_LANES, list(lanes))
 
     def _observe_fragment(self, stretch: Stretch) -> None:
         """Code that just stops is a fragment, whose results are the registers that it leaves."""
@@ -217,3 +236,7 @@ class Program:
             places = map(self.locations.of_physical, names)
             self._registers = sorted({dword for place in places for dword in place.dwords})
         return self._registers
+
+
+def _is_graphics(function: MachineFunction) -> bool:
+    return "amdgpu_gfx" in function.ir.definitions.get(function.name, "").partition("@")[0]

@@ -18,6 +18,7 @@ BITWISE: Final = 5  # `detail` is the operation
 HALF: Final = 6  # `detail` is 0 for the low half, 1 for the high one
 SET_HALF: Final = 7  # the first source with that half replaced by the second
 JOIN_HALVES: Final = 8
+CALLERS_LANES: Final = 9  # what was written in the lanes that were off on entry
 
 # How it treats inactive lanes.
 READS_INACTIVE: Final = 1

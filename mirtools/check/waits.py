@@ -17,6 +17,8 @@ from mirtools.target import InstrDesc
 _READ: Final = "may read a register before it is loaded by"
 _OVERWRITE: Final = "may write a register that is then overwritten by"
 _REPLAY: Final = "may overwrite a register before it is read by"
+_SCALAR_REPLAY: Final = "may overwrite a scalar register before it is read by"
+_EARLY: Final = "may now come before the end of"
 
 # Scalar loads finish in any order, so only a wait for 0 covers one. The others finish in order.
 _VECTOR, _LDS, _SCALAR, _ADDRESS = range(4)
@@ -30,6 +32,15 @@ _FIELDS = {
     "S_WAIT_STORECNT_DSCNT": ((_LDS, 0, 6),),
     "S_WAITCNT": ((_VECTOR, 0, 4), (_LDS, 8, 4), (_SCALAR, 8, 4)),
 }
+
+
+class Fault(NamedTuple):
+    """`places` are those of a copy and its reader among the uses of LDS, where these matter."""
+
+    kind: str
+    instr: MachineInstr
+    access: MachineInstr
+    places: tuple[int, ...] = ()
 
 
 class Pending(NamedTuple):
@@ -86,17 +97,21 @@ def compare_waits(before: Program, after: Program) -> Iterator[Finding]:
     if any(result >= FIRST_VIRTUAL for step in old for result in step.results):
         return
     tolerated = set()
-    for kind, _, _ in _faults(before):
-        if kind == _READ:
+    for fault in _faults(before):
+        if fault.kind == _READ:
             return
-        tolerated.add(kind)
-    for kind, instr, access in _faults(after):
-        if kind not in tolerated:
+        tolerated.add((fault.kind, fault.places))
+    for kind, instr, access, places in _faults(after):
+        if (kind, places) not in tolerated:
             yield refuted(f"without a wait, {quote(instr)} {kind} {quote(access)}")
             return
 
 
-def _faults(program: Program) -> Iterator[tuple[str, MachineInstr, MachineInstr]]:
+def _faults(program: Program) -> Iterator[Fault]:
+    # A copy to LDS shares gfx950's counter of loads. It stands among them as a negative location.
+    describe = program.locations.target.desc
+    in_order = [i for i in program.function.walk() if _concerns_lds(describe(i))]
+    lds_places = {instr: place for place, instr in enumerate(in_order)}
     entering = {0: Counters()}
     pending = {0}
     while pending:
@@ -106,15 +121,30 @@ def _faults(program: Program) -> Iterator[tuple[str, MachineInstr, MachineInstr]
         for stretch in program.blocks[place].stretches:
             for instr in dict.fromkeys(stretch.instrs):
                 yield from _run(instr, program, counters)
+                if instr in lds_places and program.locations.target.cpu == "gfx950":
+                    yield from _follow_copies(instr, describe(instr), lds_places[instr], counters)
             for target in stretch.targets:
                 is_new = target not in entering
                 if entering.setdefault(target, Counters()).absorb(counters) or is_new:
                     pending.add(target)
 
 
-def _run(
-    instr: MachineInstr, program: Program, counters: Counters
-) -> Iterator[tuple[str, MachineInstr, MachineInstr]]:
+@cache
+def _concerns_lds(desc: InstrDesc) -> bool:
+    return "DS" in desc.flags or desc.name == "S_BARRIER" or {"VMEM", "VALU"} <= desc.flags
+
+
+def _follow_copies(
+    instr: MachineInstr, desc: InstrDesc, place: int, counters: Counters
+) -> Iterator[Fault]:
+    loads = counters.pending[_VECTOR]
+    if "VMEM" in desc.flags:
+        loads[~place] = Pending(counters.issued[_VECTOR], instr)
+    else:
+        yield from (Fault(_EARLY, instr, loads[at].instr, (at, place)) for at in loads if at < 0)
+
+
+def _run(instr: MachineInstr, program: Program, counters: Counters) -> Iterator[Fault]:
     target = program.locations.target
     desc = target.desc(instr)
     if instr.opcode in _FIELDS and type(operand := instr.operands[0]) is Imm:
@@ -139,12 +169,13 @@ def _run(
         if not pending:
             continue
         if counter != _ADDRESS:
-            yield from ((_READ, instr, pending[at].instr) for at in reads if at in pending)
+            yield from (Fault(_READ, instr, pending[at].instr) for at in reads if at in pending)
         if counter == _SCALAR or counter not in own:
-            kind = _REPLAY if counter == _ADDRESS else _OVERWRITE
-            yield from ((kind, instr, pending[at].instr) for at in writes if at in pending)
+            kinds = (_SCALAR_REPLAY, _REPLAY) if counter == _ADDRESS else (_OVERWRITE, _OVERWRITE)
+            written = filter(pending.__contains__, writes)
+            yield from (Fault(kinds[at & 1], instr, pending[at].instr) for at in written)
     for counter in own:
-        registers = [at for at in reads if at & 1] if counter == _ADDRESS else writes
+        registers = reads if counter == _ADDRESS else writes
         # llc does not keep the sources of an asynchronous copy.
         counters.issue(counter, [] if "ASYNC_CNT" in desc.flags else registers, instr)
     if "Call" in desc.flags:
