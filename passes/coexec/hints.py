@@ -12,7 +12,7 @@ from mirtools.analysis.lanes import is_debug
 from mirtools.mir import MachineBasicBlock, MachineInstr, Operand, Reg, RegFlag
 from mirtools.target import Target
 
-_MOVES: Final = frozenset({"V_MOV_B32_e32", "V_MOV_B64_e32", "V_PK_MOV_B32"})
+MOVES: Final = frozenset({"V_MOV_B32_e32", "V_MOV_B64_e32", "V_PK_MOV_B32"})
 
 
 def without_hints(block: MachineBasicBlock, target: Target) -> MachineBasicBlock:
@@ -28,6 +28,12 @@ def without_hints(block: MachineBasicBlock, target: Target) -> MachineBasicBlock
         for instr, operands in bare.items():
             instr.operands = operands
     return copy
+
+
+def is_spill(instr: MachineInstr) -> bool:
+    """Whether an instruction stores to a stack slot or loads from one."""
+    accesses = instr.memory_operands
+    return bool(accesses) and all(access.base.startswith("%stack.") for access in accesses)
 
 
 def _unbundled(header: MachineInstr, target: Target) -> Sequence[MachineInstr]:
@@ -49,9 +55,7 @@ def _is_bundled_as_a_hint(instr: MachineInstr, target: Target) -> bool:
 
 
 def _real_operands(instr: MachineInstr, target: Target) -> tuple[Operand, ...]:
-    accesses = instr.memory_operands
-    is_spill = accesses and all(access.base.startswith("%stack.") for access in accesses)
-    is_piece = is_spill or instr.opcode in _MOVES or instr.opcode.startswith("V_ACCVGPR_")
+    is_piece = is_spill(instr) or instr.opcode in MOVES or instr.opcode.startswith("V_ACCVGPR_")
     # With M0, a move may be indexed, and then it does reach the whole tuple.
     if not is_piece or instr.bundled or any(operand.name == "$m0" for operand in instr.uses()):
         return instr.operands

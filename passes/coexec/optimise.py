@@ -7,8 +7,7 @@ from typing import Final, NamedTuple
 from mirtools.analysis.cycles.encode import Encoder
 from mirtools.analysis.lanes import LaneSet
 from mirtools.passes.coexec.body import Body
-from mirtools.passes.coexec.kernels.layout import UNAFFORDABLE
-from mirtools.passes.coexec.problem import Demand, Order, Priced, Workspace
+from mirtools.passes.coexec.problem import Demand, Order, Workspace
 from mirtools.passes.coexec.renaming import Fit, Renaming
 from mirtools.passes.coexec.search import Search
 
@@ -17,7 +16,7 @@ _WORK_PER_INSTRUCTION: Final = 2_000
 _MOST_ROUNDS: Final = 12
 _PATIENCE: Final = 2  # rounds in a row without progress
 _PROGRESS: Final = 0.997
-_COSTLY_REPAIR: Final = 1.01
+_COSTLY_DETOUR: Final = 1.01
 _UNLIMITED: Final = 1 << 20
 
 
@@ -93,29 +92,28 @@ class Optimiser:
         workspace = self._workspace(
             lifted,
             self._encoder(lifted),
-            renaming.demands(),
+            renaming.demands,
             renaming.body.clobbers,
             renaming.openings(),
         )
         limit, margin = renaming.capacity, 2
         workspace.limit_pressure(limit, _UNLIMITED, lifted.order)
         search = Search(workspace, [lifted.order])
-        safe, found = search.best, None
-        progress = _Progress(safe.price)
+        fit, price = renaming.original, search.best.price
+        progress = _Progress(price)
         while progress.continues():
             best = search.improve(self._work(lifted))
-            if best.price < safe.price:
-                fit = renaming.fit(best.order, workspace.predecessors)
-                price = workspace.time(fit.order) if fit else UNAFFORDABLE
-                if fit and price < safe.price:
-                    safe, found = Priced(price, fit.order), fit
-                if price > best.price * _COSTLY_REPAIR:
+            if best.price < price:
+                reached = renaming.fit(best.order, fit, workspace.predecessors)
+                if (reached_price := workspace.time(reached.order)) < price:
+                    fit, price = reached, reached_price
+                if price > best.price * _COSTLY_DETOUR:
                     limit = min(limit, workspace.peak_pressure(best.order)[0]) - margin
                     margin = min(2 * margin, renaming.capacity // 32)
-                    workspace.limit_pressure(max(limit, 0), _UNLIMITED, safe.order)
-                    search.restart([safe.order, lifted.order, best.order])
-            progress.note(best.price, against=safe.price)
-        return found
+                    workspace.limit_pressure(max(limit, 0), _UNLIMITED, fit.order)
+                    search.restart([fit.order, lifted.order, best.order])
+            progress.note(best.price, against=price)
+        return None if fit is renaming.original else fit
 
     def _work(self, body: Body) -> int:
         return int(self.effort * _WORK_PER_INSTRUCTION * (len(body.instrs) + 100))

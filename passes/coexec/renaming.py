@@ -7,24 +7,24 @@ from typing import NamedTuple
 from mirtools.analysis.cycles.footprints import Numbering
 from mirtools.analysis.lanes import LaneSet, is_debug
 from mirtools.mir import MachineFunction, Reg
-from mirtools.passes.coexec.assign import Frame
+from mirtools.passes.coexec.assign import Frame, Registers
 from mirtools.passes.coexec.body import Body
+from mirtools.passes.coexec.hints import MOVES, is_spill
 from mirtools.passes.coexec.problem import Demand, Order
-from mirtools.passes.coexec.shortening import shorten_lives
+from mirtools.passes.coexec.approach import approach
 from mirtools.passes.coexec.values import LIVE_IN, Value
 from mirtools.passes.coexec.webs import VGPRS, Web, find_webs
 from mirtools.target import PhysReg, Target
 from mirtools.target.registers import subreg_name
 
 _CLASS_DWORDS = (*range(1, 13), 16, 32)
-_MOST_REPAIRS = 8
 
 
 class Fit(NamedTuple):
     """An order, and the first register of each web."""
 
     order: Order
-    registers: dict[Web, int]
+    registers: Registers
 
 
 class Renaming:
@@ -34,32 +34,33 @@ class Renaming:
         self.body = body
         function, target = body.function, body.target
         reserved = _reserved_registers(function, target)
+        is_kernel = function.header.mapping("machineFunctionInfo").get("isEntryFunction")
+        traces = body.trace(Numbering(function, target), live_out)
         self._frames: list[Frame] = []
-        for span, traced in zip(
-            body.spans, body.trace(Numbering(function, target), live_out), strict=True
-        ):
+        self.demands: list[Demand] = []  # the values that compete for the usable registers
+        for span, traced in zip(body.spans, traces, strict=True):
             instrs = body.instrs[span.start : span.stop]
-            usable = set(range(budget))
-            if not function.header.mapping("machineFunctionInfo").get("isEntryFunction"):
-                # A callee has saved only the registers that it already writes.
-                usable &= {value.dword for value in traced.values if value.writer != LIVE_IN}
-            is_plain = _is_plain(body, span)
-            webs = find_webs(instrs, traced, target, reserved) if is_plain else []
+            webs = find_webs(instrs, traced, target, reserved) if _is_plain(body, span) else []
+            is_cramped = any(map(is_spill, instrs))
+            if is_cramped:
+                # These copies split a long life between the few places that it could have.
+                webs = [web for web in webs if instrs[web.values[0].writer].opcode not in MOVES]
+            usable = {value.dword for value in traced.values if value.writer != LIVE_IN}
+            if is_kernel:  # a callee has saved only the registers that it already writes
+                usable.update(range(budget))
+            usable = {register for register in usable - reserved if register < VGPRS}
             is_load = ["MayLoad" in target.desc(instr).flags for instr in instrs]
             clobbers = body.clobbers[span.start : span.stop]
-            self._frames.append(Frame(traced, webs, usable - reserved, top, clobbers, is_load))
+            frame = Frame(traced, webs, usable, top, clobbers, is_load)
+            staying = _without_idle_gaps(frame) if is_cramped else frame.fixed
+            claims = [value for web in webs for value in _claims(web)]
+            self._frames.append(frame)
+            self.demands.append(Demand(span.start, staying + claims))
         self.capacity = max(len(frame.usable) for frame in self._frames)
         self.webs = sum(len(frame.webs) for frame in self._frames)
+        homes = {web: web.first for frame in self._frames for web in frame.webs}
+        self.original = Fit(body.order, homes)
         self.lifted = body.with_operands(self._virtual_operands())
-
-    def demands(self) -> list[Demand]:
-        """The values that compete for the usable registers."""
-        return [
-            Demand(
-                span.start, frame.fixed + [value for web in frame.webs for value in _claims(web)]
-            )
-            for span, frame in zip(self.body.spans, self._frames, strict=True)
-        ]
 
     def openings(self) -> Iterator[tuple[int, int]]:
         """The first write of each web with each of the others, which `demands` expect to follow."""
@@ -68,22 +69,25 @@ class Renaming:
                 opener, *others = dict.fromkeys(value.writer for value in web.values)
                 yield from ((span.start + opener, span.start + other) for other in others)
 
-    def fit(self, order: Order, predecessors: Sequence[Sequence[int]]) -> Fit | None:
-        """Registers for this order, or for one like it in which crowded webs live shorter."""
-        registers: dict[Web, int] = {}
-        fitted = list(order)
+    def fit(self, wanted: Order, start: Fit, predecessors: Sequence[Sequence[int]]) -> Fit:
+        """Registers for the wanted order, or for the nearest that can be reached from `start`."""
+        order: list[int] = []
+        registers: Registers = {}
         for span, frame in zip(self.body.spans, self._frames, strict=True):
-            for _ in range(_MOST_REPAIRS):
-                local = [index - span.start for index in fitted[span.start : span.stop]]
-                assigned, crowded = frame.assign(local)
-                if not crowded or not shorten_lives(fitted, crowded, span.start, predecessors):
-                    break
-            if crowded:
-                return None
+            local = [index - span.start for index in wanted[span.start : span.stop]]
+            if (assigned := frame.assign(local)) is None:
+                local, assigned = approach(
+                    frame,
+                    local,
+                    [index - span.start for index in start.order[span.start : span.stop]],
+                    {web: start.registers[web] for web in frame.webs},
+                    [[i - span.start for i in predecessors[at] if i in span] for at in span],
+                )
+            order += (span.start + index for index in local)
             registers |= assigned
-        return Fit(tuple(fitted), registers)
+        return Fit(tuple(order), registers)
 
-    def realise(self, order: Order, registers: dict[Web, int]) -> Body:
+    def realise(self, order: Order, registers: Registers) -> Body:
         """A new body with this order and these registers."""
         edits: dict[int, dict[int, Reg]] = {}
         for web, index, at, operand, register in self._operands():
@@ -137,6 +141,25 @@ def _claims(web: Web) -> Iterator[Value]:
     for value in web.values:
         yield value if value.dword in seen else replace(value, writer=opener)
         seen.add(value.dword)
+
+
+def _without_idle_gaps(frame: Frame) -> list[Value]:
+    """The values that stay, each lasting until the next unless a web lived between them.
+
+    A register that llc left idle although it had to spill is the wrong shape for anything.
+    """
+    movable = {value for web in frame.webs for value in web.values}
+    joined: list[Value] = []
+    last = None
+    for value in sorted([*frame.fixed, *movable], key=lambda value: (value.dword, value.writer)):
+        if value in movable:
+            last = None
+        elif last and last.dword == value.dword:
+            last.readers, last.is_live_out = value.readers or [value.writer], value.is_live_out
+        else:
+            last = replace(value)
+            joined.append(last)
+    return joined
 
 
 def _is_plain(body: Body, span: range) -> bool:

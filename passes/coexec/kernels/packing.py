@@ -1,7 +1,7 @@
 """Pack webs into registers: each takes the cheapest place, and evicts whatever was in its way.
 
-A web grows dearer to evict each time that it is evicted, so the hardest ones settle first, and is
-given up after too many evictions. A *piece* is a run of a web's registers with one lifetime. Web 0 is everything that cannot move.
+A web grows dearer to evict each time that it is evicted, so the hardest ones settle first. A
+*piece* is a run of a web's registers with one lifetime. Web 0 is everything that cannot move.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from mirtools.analysis.cycles.machine import Ints
 
 # The fields of the settings. A PERIOD is the length of the block; REST is how long a register had
 # better lie idle between two values; TOP is the end of the registers that the function has already.
-WEBS_END, PERIOD, REST, TOP, PATIENCE = range(5)
+WEBS_END, PERIOD, REST, TOP, PATIENCE, SWEEPS = range(6)
 
 # The fields of a web. It may start at LOWEST and at every STRIDE from there, up to HIGHEST.
 FIRST_PIECE, END_PIECES, WIDTH, LOWEST, STRIDE, HIGHEST, HOME, IS_LOADED = range(8)
@@ -19,11 +19,13 @@ BIRTH, DEATH, PLACE, WEIGHT, EVICTIONS = range(8, 13)
 WEB_SIZE: Final = 13
 HOMELESS: Final = -1
 
-OFFSET, LENGTH, START, STOP = range(4)
-PIECE_SIZE: Final = 4
+# The fields of a piece. It lives from START to STOP, and would in the order that is wanted.
+OFFSET, LENGTH, START, STOP, WANTED_START, WANTED_STOP = range(6)
+PIECE_SIZE: Final = 6
 
 IMMOVABLE: Final = 1 << 24  # as a weight
 _EVICTION_PRICE: Final = 1 << 12
+_HINDRANCE_PRICE: Final = 64
 _GROUP_BITS: Final = 8
 _OTHER_GROUP_PRICE: Final = 12
 _NEW_REGISTER_PRICE: Final = 1
@@ -105,27 +107,72 @@ def _evict_around(settings: Ints, webs: Ints, pieces: Ints, web: int) -> None:
 
 def _first_homeless(settings: Ints, webs: Ints) -> int:
     for web in range(WEB_SIZE, settings[WEBS_END], WEB_SIZE):
-        if webs[web + PLACE] == HOMELESS and webs[web + EVICTIONS] < settings[PATIENCE]:
+        if webs[web + PLACE] == HOMELESS:
             return web
     return 0
 
 
+def _hindrance(pieces: Ints, mine: int, theirs: int) -> int:
+    """How far sharing a register keeps two pieces from the order that is wanted."""
+    if pieces[mine + STOP] < pieces[theirs + START]:
+        late = pieces[mine + WANTED_STOP] - pieces[theirs + WANTED_START]
+    elif pieces[theirs + STOP] < pieces[mine + START]:
+        late = pieces[theirs + WANTED_STOP] - pieces[mine + WANTED_START]
+    else:
+        return IMMOVABLE * _EVICTION_PRICE
+    return _HINDRANCE_PRICE + late if late >= 0 else 0
+
+
+def _price_hindrances(
+    settings: Ints, webs: Ints, pieces: Ints, steps: Ints, web: int, low: int, high: int
+) -> None:
+    """As `_price_places`, for the first registers from `low` up to `high`."""
+    for register in range(low, high + 1):
+        steps[register] = 0
+    for other in range(0, settings[WEBS_END], WEB_SIZE):
+        place = webs[other + PLACE]
+        if other == web or place >= high + webs[web + WIDTH] or place + webs[other + WIDTH] <= low:
+            continue
+        for mine in range(webs[web + FIRST_PIECE], webs[web + END_PIECES], PIECE_SIZE):
+            for theirs in range(webs[other + FIRST_PIECE], webs[other + END_PIECES], PIECE_SIZE):
+                level = place + pieces[theirs + OFFSET] - pieces[mine + OFFSET]
+                first = max(level - pieces[mine + LENGTH] + 1, low)
+                last = min(level + pieces[theirs + LENGTH], high)
+                if first < last:
+                    price = _hindrance(pieces, mine, theirs)
+                    steps[first] += price
+                    steps[last] -= price
+
+
+def _ease(settings: Ints, webs: Ints, pieces: Ints, steps: Ints) -> int:
+    """Move each web that hinders the wanted order to the free place where it does so least."""
+    moved = 0
+    for web in range(WEB_SIZE, settings[WEBS_END], WEB_SIZE):
+        place = webs[web + PLACE]
+        _price_hindrances(settings, webs, pieces, steps, web, place, place + 1)
+        if steps[place]:
+            _price_hindrances(settings, webs, pieces, steps, web, 0, webs[web + HIGHEST] + 1)
+            cheapest = _cheapest_place(settings, webs, steps, web)
+            if cheapest not in (place, HOMELESS):
+                webs[web + PLACE] = cheapest
+                moved += 1
+    return moved
+
+
 def pack(arrays: Sequence[Ints]) -> int:
-    """Give the webs places, in their order, from those that they have. Returns how many failed."""
+    """Place all webs, and return whether they fit; or, given SWEEPS, ease the places they have."""
     settings, webs, pieces, steps = arrays[0], arrays[1], arrays[2], arrays[3]
-    for web in range(0, settings[WEBS_END], WEB_SIZE):
-        if webs[web + PLACE] != HOMELESS:
-            _evict_around(settings, webs, pieces, web)
+    if settings[SWEEPS]:
+        moved = 0
+        for _ in range(settings[SWEEPS]):
+            moved += _ease(settings, webs, pieces, steps)
+        return moved
     web = _first_homeless(settings, webs)
     while web:
         _price_places(settings, webs, pieces, steps, web)
         webs[web + PLACE] = _cheapest_place(settings, webs, steps, web)
-        if webs[web + PLACE] == HOMELESS:
-            webs[web + EVICTIONS] = settings[PATIENCE]
-        else:
-            _evict_around(settings, webs, pieces, web)
+        if webs[web + PLACE] == HOMELESS or webs[web + EVICTIONS] > settings[PATIENCE]:
+            return 0
+        _evict_around(settings, webs, pieces, web)
         web = _first_homeless(settings, webs)
-    failed = 0
-    for web in range(0, settings[WEBS_END], WEB_SIZE):
-        failed += webs[web + PLACE] == HOMELESS
-    return failed
+    return 1
