@@ -93,6 +93,12 @@ class Build:
         """Leave out llc's passes up to `cut`, whose work we have done."""
         self.cut = max(self.cut, cut)
 
+    def fix_hazards_again(self) -> None:
+        """Repeat llc's hazard passes, which add only what is missing, on code that is past them."""
+        if self.cut == stage_cut(Stage.PRE_EMIT):
+            self.cut = cuts.before("post-RA-hazard-rec")
+            self.advance(stage_cut(Stage.PRE_EMIT))
+
     def keep_order(self) -> None:
         """Keep llc's schedulers from undoing the present order."""
         self._flags.update(dict.fromkeys([_KEEP_SCHEDULE, _KEEP_ALLOCATED_SCHEDULE]))

@@ -1,6 +1,7 @@
 """The work of `compile` for one input."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from mirtools.check.lint import Finding
@@ -13,7 +14,7 @@ from mirtools.driver.guard import choose
 from mirtools.driver.llc import Llc
 from mirtools.driver.options import CompileOptions
 from mirtools.driver.pipeline import require_reachable
-from mirtools.driver.plugins import load_passes
+from mirtools.driver.plugins import is_built_in, load_passes
 from mirtools.driver.process import CompileError
 from mirtools.driver.result import CompileResult, FunctionResult
 from mirtools.driver.route import Route
@@ -46,6 +47,10 @@ def resolve_passes(options: CompileOptions) -> list[Pass]:
 def compile_data(path: str, data: bytes, options: CompileOptions) -> CompileResult:
     """Compile the content of a file. `path` names it in messages."""
     passes = resolve_passes(options)
+    if options.check and not all(map(is_built_in, passes)):
+        # The checker leaves live-in lists and kill flags to llc's verifier.
+        flags = dict.fromkeys([*options.llc_flags, "-verify-machineinstrs"])
+        options = replace(options, llc_flags=list(flags))
     job = _job(parse_source(path, data, options.language, options.timeout), options)
     runner = PassRunner(job.target, options.check, options.observer, options.progress)
     route = Route(job, _stop_cut(options), options.pass_options, runner)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from mirtools.driver import cuts
 from mirtools.driver.build import Build
 from mirtools.driver.cuts import Cut, stage_cut
+from mirtools.driver.plugins import is_built_in
 from mirtools.driver.runner import PassRunner
 from mirtools.driver.safety import ENCODING_PASSES, avoid_failing_unpacking
 from mirtools.mir import MirError
@@ -61,6 +62,8 @@ def run_steps(build: Build, steps: Sequence[Step], runner: PassRunner) -> None:
         has_ordered = rewrite.scheduling == "replace" or (rewrite.scheduling and any(changed))
         if has_ordered and build.cut < cuts.ORDERED:
             build.keep_order()
+        if stage == Stage.PRE_EMIT and any(changed) and not is_built_in(rewrite):
+            build.fix_hazards_again()
         scheduled = scheduled or (bool(rewrite.scheduling) and stage == Stage.PRE_SCHED)
     if steps:
         avoid_failing_unpacking(build)

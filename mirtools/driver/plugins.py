@@ -22,6 +22,10 @@ def load_passes(paths: Iterable[StrPath]) -> list[type[Pass]]:
     return list(found.values())
 
 
+def is_built_in(rewrite: Pass) -> bool:
+    return type(rewrite).__module__.startswith("mirtools.")
+
+
 def place_of(error: BaseException, path: str | None) -> Position:
     """The last line of `path` that an exception passed through, or else where it was raised."""
     import traceback

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from mirtools.driver.files import keep_files
-from mirtools.driver.plugins import place_of
+from mirtools.driver.plugins import is_built_in, place_of
 from mirtools.driver.process import CompileError
 from mirtools.mir import MachineFunction, MirError, Module, format_mir
 from mirtools.passes import Context, Pass, Remark, Stage
@@ -58,7 +58,7 @@ class PassRunner:
         started = time.perf_counter()
         try:
             rewrite.run(function, context)
-            if not type(rewrite).__module__.startswith("mirtools."):
+            if not is_built_in(rewrite):
                 validate(function, self.target)
         except Exception as error:
             function.restore(before)
