@@ -93,8 +93,8 @@ def _read_function(span: range, original: Original, module: Module) -> MachineFu
             text = "".join([line[margin:] or "\n" for line in own] if margin else own)
             header.entries[key] = Entry(text, key_span.start + 1)
     name = header.get("name")
-    if not name or not isinstance(name, str):
-        raise _error(lines, path, span.start, "expected the function to have a 'name:'")
+    if not name or not isinstance(name, str) or "\n" in name:
+        raise _error(lines, path, span.start, "expected the function to have a 'name:' of one line")
     function = MachineFunction(name, [], header, module.ir, path, span.start + 1, original)
     if body := original.keys.get("body"):
         value = lines[body.start].partition(":")[2]
