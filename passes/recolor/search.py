@@ -26,6 +26,7 @@ _POLISH_HEAT = 40
 _PLANS = 3  # for each attempt at packing
 _PLAN_SWEEPS, _POLISH_SWEEPS, _LAST_SWEEPS = 6, 4, 12
 _EVICTIONS, _STUBBORN_EVICTIONS = 2, 24  # for each web
+_MOST_PATIENCE = 3  # later rounds make this many times the plans, and cool as much slower
 _NEARLY_FITS = 64  # the overflow of a plan that stubborn packing may still make work
 _CLOSE_ENOUGH = 1.05  # times the price of its plan, for a packing
 
@@ -73,10 +74,12 @@ class Searcher:
         self._call = _native().bind([search[0], *(part for table in search[1:] for part in table)])
         self._order = _packing_order(search.webs)
         self._plans = count()
+        self._patience = 0
         self.start = self.best = self._polished(search.webs.home[:], self._floor, 0)
 
     def run_round(self) -> None:
         """Search on, leaving in `best` the cheapest assignment so far."""
+        self._patience = min(self._patience + 1, _MOST_PATIENCE)
         self._attempt(self.start, self._floor)
         self._attempt(self.start, self._budget)
         self._attempt(self.best, self._budget)
@@ -110,7 +113,7 @@ class Searcher:
             evictions = (
                 _STUBBORN_EVICTIONS if is_stubborn and ceiling == self._budget else _EVICTIONS
             )
-            found = self._place(ceiling, _POLISH_SWEEPS, evictions)
+            found = self._place(ceiling, _POLISH_SWEEPS, evictions * self._patience)
             self._offer(found)
             if found.price - self._block_price(found.ceiling) <= planned * _CLOSE_ENOUGH:
                 break
@@ -119,9 +122,9 @@ class Searcher:
         groups = self._search.webs.group
         groups[:] = _groups_of(origin.bases)
         plans = []
-        for _ in range(_PLANS):
+        for _ in range(_PLANS * self._patience):
             heat = _PLAN_HEATS[next(self._plans) % len(_PLAN_HEATS)]
-            price = self._run(commands.PLAN, ceiling, _PLAN_SWEEPS, heat)
+            price = self._run(commands.PLAN, ceiling, _PLAN_SWEEPS * self._patience, heat)
             plans.append(_Plan(price, sum(self._search.pressure.overflow), groups[:]))
             groups[:] = min(plans).groups
         return min(plans)
