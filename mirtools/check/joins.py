@@ -2,8 +2,8 @@
 
 A *row* has the content of each live location of the first function, then of the second. Where
 EXEC changes, it goes on with the view of each vector location, under EXEC and then under the mask
-of each divergent region around it. Columns that agree on every edge keep their value. The others
-get a new one, shared by the columns that agree edge by edge.
+of each divergent region around it, and last with what lies outside those. Columns that agree on
+every edge keep their value. The others get a new one, shared by those that agree edge by edge.
 """
 
 from collections.abc import Sequence
@@ -156,7 +156,13 @@ class Join:
     def _with_views(self, contents: Row, regions: list[Mask]) -> Row:
         masks, view = self._masks_of(contents), self._lanes.view
         row = contents + [view(contents[column], masks[side]) for column, side, _ in self._vectors]
-        return row + [view(contents[at], mask) for mask in regions for at, _, _ in self._vectors]
+        if not regions:
+            return row
+        rest = [contents[column] for column, _, _ in self._vectors]
+        for region in regions:
+            row += [view(content, region) for content in rest]
+            rest = [self._lanes.beneath(content, region) for content in rest]
+        return row + rest
 
     def _contents(self, row: Row, changed: set[int], wide: set[int], regions: list[Mask]) -> Row:
         """A vector register that changed has its view in the active lanes."""
@@ -172,8 +178,10 @@ class Join:
                 # A PHI is not even then its plain value: a lane that leaves a loop keeps its own.
                 contents[column] = view
                 continue
-            for region, outer_view in zip(regions, outer_views, strict=True):
-                if region != mask and outer_view != row[column]:
+            if regions and column not in wide:
+                whole = outer_views[-1]
+            for region, outer_view in reversed(list(zip(regions, outer_views, strict=False))):
+                if region != mask:
                     whole = lanes.merge(region, outer_view, whole)
             contents[column] = lanes.merge(mask, view, whole)
         return contents

@@ -45,15 +45,20 @@ class Lanes:
 
     def beyond_entry(self, content: Value) -> Value:
         """The content without the later writes that kept those lanes; zero if all did."""
-        while content in self._wide and self.covers(self.entry, self.merges[~content].mask):
-            content = self.merges[~content].old
+        content = self.beneath(content, self.entry)
         return content if content in self._wide else ZERO
 
+    def beneath(self, content: Value, mask: Mask) -> Value:
+        """A content with the same in the lanes outside the mask."""
+        while content < 0 and self.covers(mask, self.merges[~content].mask):
+            content = self.merges[~content].old
+        return content
+
     def enclosing(self, masks: list[Mask]) -> list[Mask]:
-        """The masks of earlier writes that cover all of these but not the entry, widest first."""
+        """The masks of earlier writes that cover all of these but not the entry, narrowest first."""
         bounds = self.values.bounds
         common = frozenset.intersection(*(bounds(mask[0]) for mask in masks))
-        ordered = sorted(common, key=lambda value: (len(bounds(value)), value))
+        ordered = sorted(common, key=lambda value: (-len(bounds(value)), value))
         return [
             outer
             for value in ordered
@@ -74,8 +79,8 @@ class Lanes:
 
     def write(self, mask: Mask, new: Value, old: Value, spoils: bool = False) -> Value:
         """The content after a write. With `spoils` the inactive lanes may or may not survive."""
-        while old < 0 and self.covers(mask, self.merges[~old].mask):
-            old = self.merges[~old].old
+        if old < 0:
+            old = self.beneath(old, mask)
         if old not in self._wide and self.covers(mask, self.entry):
             return new if mask == self.entry else self.merge(mask, new, UNDEFINED)
         if spoils and old not in self._spoiled:

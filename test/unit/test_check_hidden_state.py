@@ -227,3 +227,13 @@ def test_lanes_outside_a_region_do_not_count_within_it(inner):
     assert edited(f"{start}; {inner}; END v1", "COPY v0", "COPY v2") == REFUTED
     leave = "$exec_lo = S_OR_B32 $exec_lo, s4 @SCC"
     assert edited(f"{start}; {inner}; {leave}; END v1", "7 @X", "8 @X") == REFUTED
+
+
+def test_a_temporary_that_its_region_overwrites_does_not_count_after_it():
+    before = (
+        "bb.0:; s4 = S_AND_SAVEEXEC_B32 s0 @SAVE; v1 = V_MOV_B32_e32 7 @X;"
+        "S_CBRANCH_SCC1 %bb.2, implicit $scc; bb.1:; v1 = V_NOT_B32_e32 v1 @X;"
+        "bb.2:; v1 = COPY v0; $exec_lo = S_OR_B32 $exec_lo, s4 @SCC; END v1"
+    )
+    assert edited(before, "7 @X", "8 @X") == PROVED
+    assert edited(before.replace("v1 = COPY v0;", ""), "7 @X", "8 @X") == REFUTED
