@@ -19,6 +19,8 @@ _SPACES = {1: (GLOBAL,), 3: (LDS,), 4: (GLOBAL,), 5: (SCRATCH,), 6: (GLOBAL,)}
 _BUFFER_SPACES = (7, 8, 9)
 # Two stack objects never overlap. Fixed ones, such as incoming arguments, may.
 _STACK = "%stack."
+# Such a load lets the cache discard what it has read, so it counts as a store.
+_LAST_USE = '"amdgpu-last-use"'
 _SCHEDULING_HINTS = ("SCHED_BARRIER", "SCHED_GROUP_BARRIER", "IGLP_OPT")
 _PASSED_BY_COPIES = ("S_BARRIER_SIGNAL", "S_BARRIER_WAIT", "WAVE_BARRIER", "ATOMIC_FENCE")
 
@@ -69,7 +71,7 @@ def _own_access(instr: MachineInstr, desc: InstrDesc) -> Access:
         return Access()
     if "SideEffects" in flags or desc.name.startswith("INLINEASM"):
         return Access(is_side_effect=True)
-    is_store = "MayStore" in flags
+    is_store = "MayStore" in flags or any(_LAST_USE in operand.words for operand in described)
     if not is_store and "MayLoad" not in flags:
         return Access(may_trap="MayRaiseFPException" in flags and "nofpexcept" not in instr.flags)
     # An access that does not describe itself may be volatile.

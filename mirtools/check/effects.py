@@ -16,6 +16,7 @@ _LDS, _GLOBAL, _SCRATCH = 1, 2, 4
 _ANYWHERE = _LDS | _GLOBAL | _SCRATCH
 _SPACES = {3: _LDS, 5: _SCRATCH} | dict.fromkeys((1, 4, 6, 7, 8, 9), _GLOBAL)
 _BUFFERS = (7, 8, 9)  # their memory operands name the resource, not the address
+_LAST_USE = '"amdgpu-last-use"'
 _CONTROL = frozenset({"SideEffects", "Call", "Return", "Branch", "Terminator", "Trap"})
 _STAY_IN_PLACE = ("INLINEASM", "S_GETPC", "LIFETIME_")
 _PASS_COPIES = (
@@ -64,12 +65,14 @@ def effect_of(instr: MachineInstr, desc: InstrDesc) -> Effect | None:
     if is_counted or ("VALU" in flags and "Spill" not in flags):
         spaces = _ANYWHERE if "FlatScratch" in flags else _LDS | _GLOBAL
         return Effect(STORE, spaces, is_async_copy=is_copy)
-    if "MayStore" not in flags and all(operand.is_invariant for operand in described):
+    # A load that is marked as the last use lets the cache discard what it has read.
+    stores = "MayStore" in flags or any(_LAST_USE in operand.words for operand in described)
+    if not stores and all(operand.is_invariant for operand in described):
         return None
     spaces = 0
     for operand in described:
         spaces |= _SPACES.get(operand.address_space, _ANYWHERE)
-    return Effect(STORE if "MayStore" in flags else LOAD, spaces, described, False, passes)
+    return Effect(STORE if stores else LOAD, spaces, described, False, passes)
 
 
 def must_precede(first: Effect, second: Effect, copies_sink: bool) -> bool:

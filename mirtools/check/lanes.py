@@ -55,7 +55,7 @@ class Lanes:
         return content
 
     def enclosing(self, masks: list[Mask]) -> list[Mask]:
-        """The masks of earlier writes that cover all of these but not the entry, narrowest first."""
+        """The masks of earlier writes that lie between these and the entry, narrowest first."""
         bounds = self.values.bounds
         common = frozenset.intersection(*(bounds(mask[0]) for mask in masks))
         ordered = sorted(common, key=lambda value: (-len(bounds(value)), value))

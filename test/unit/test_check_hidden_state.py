@@ -1,9 +1,10 @@
 """Verdicts that turn on what no operand says: encodings, calling conventions, modes and waits."""
 
 import pytest
-from support import mir_text
+from support import function_of, mir_text
 from test_check import PROVED, REFUTED, UNDECIDED, edited, expand, status, swapped, verdict
 
+from mirtools.analysis import Analyses
 from mirtools.check.equivalence import check_modules
 from mirtools.mir import parse_mir
 
@@ -237,3 +238,14 @@ def test_a_temporary_that_its_region_overwrites_does_not_count_after_it():
     )
     assert edited(before, "7 @X", "8 @X") == PROVED
     assert edited(before.replace("v1 = COPY v0;", ""), "7 @X", "8 @X") == REFUTED
+
+
+@pytest.mark.parametrize(("mark", "expected"), [("", PROVED), ('"amdgpu-last-use" ', REFUTED)])
+def test_no_load_may_follow_the_last_use_of_its_memory(mark, expected):
+    first = f"v1 = SCRATCH_LOAD_DWORD_SADDR {SLOT.format('load')}"
+    last = f"v2 = SCRATCH_LOAD_DWORD_SADDR {SLOT.format(mark + 'load')}"
+    assert swapped("{}; END v1 v2", first, last) == expected
+    function, target = function_of(expand(f"{first}; {last}"))
+    analyses = Analyses.of(function, target)
+    (region,) = analyses.regions(function.blocks[0])
+    assert bool(analyses.dependences(region).predecessors[1]) == (expected == REFUTED)
