@@ -1,5 +1,7 @@
 """Compile a Triton attention kernel through the hook, for each CPU. It needs no GPU."""
 
+import argparse
+
 import triton
 import triton.language as tl
 from triton.backends.compiler import GPUTarget
@@ -39,7 +41,12 @@ def compile_for(cpu):
 
 
 if __name__ == "__main__":
-    mirtools.triton.enable(attention)
-    for cpu in ("gfx1250", "gfx950"):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cpus", nargs="*", default=["gfx1250", "gfx950"])
+    parser.add_argument("--no-hook", action="store_true", help="leave the kernel to Triton")
+    arguments = parser.parse_args()
+    if not arguments.no_hook:
+        mirtools.triton.enable(attention)
+    for cpu in arguments.cpus:
         kernel = compile_for(cpu)
         print(cpu, mirtools.triton.summary(kernel), f"({len(kernel.asm['hsaco'])} bytes)")

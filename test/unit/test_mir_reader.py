@@ -247,6 +247,7 @@ def test_a_fault_in_a_body_is_pointed_at(body, line, column, words):
 @pytest.mark.parametrize(
     ("source", "line", "words"),
     [
+        ("name: |\n  f\n  g \n", 1, "of one line"),
         ("hello\n", 1, "expected a MIR key"),
         ("---\nbody: |\n", 2, "'name:'"),
         ("name: f\n---\nname: f\n", 3, "defined twice"),
