@@ -108,4 +108,4 @@ def _findings(
     yield from compare_encodings(old, new)
     yield from compare_waits(old, new)
     yield from compare_padding(old, new)
-    yield from compare_barriers(old, new)
+    yield from compare_barriers(execution)

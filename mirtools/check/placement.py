@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from functools import cache, partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from operator import eq
 
 from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, quote, refuted, shorten, undecided
 from mirtools.check.forms import form_of
 from mirtools.check.locations import is_read
+from mirtools.check.machine import Trace
 from mirtools.check.program import PADDING, Block, Program
 from mirtools.check.steps import SPOILS_INACTIVE
 from mirtools.check.values import Value
@@ -154,14 +155,15 @@ def _indexed(program: Program) -> list[tuple[str, int]]:
     return found
 
 
-def compare_barriers(before: Program, after: Program) -> Iterator[Finding]:
+def compare_barriers(execution: Execution) -> Iterator[Finding]:
     """Nothing may move across an instruction whose operands do not say what it concerns."""
-    target = before.locations.target
-    for old, new in zip(before.blocks, after.blocks, strict=True):
+    target = execution.programs[0].locations.target
+    for place, traces in execution.traces.items():
+        old, new = (program.blocks[place] for program in execution.programs)
         barrier = next((i for i in old.source.walk() if _is_barrier(target.desc(i))), None)
         if barrier is None:
             continue
-        was, now = _by_section(old, target), _by_section(new, target)
+        was, now = _by_section(old, traces[0], target), _by_section(new, traces[1], target)
         if {key for _, key in was - now} & {key for _, key in now - was}:
             yield undecided(
                 f"bb.{new.source.number}: an instruction has moved across one that may concern "
@@ -175,13 +177,18 @@ def _is_barrier(desc: InstrDesc) -> bool:
     return desc.is_unknown or desc.name == "S_WAITCNT_DEPCTR"
 
 
-def _by_section(block: Block, target: Target) -> Counter[tuple[int, Hashable]]:
-    """Each instruction, and its opcode, with the number of barriers before it."""
-    found: Counter[tuple[int, Hashable]] = Counter()
-    section = 0
-    for stretch in block.stretches:
-        for instr in dict.fromkeys(stretch.instrs):
-            section += _is_barrier(target.desc(instr))
+def _by_section(block: Block, trace: Trace, target: Target) -> Counter[tuple[int, Hashable]]:
+    """Each opcode and each computed value, with the number of barriers before it.
+
+    Around an unknown opcode, which may use any register, instructions count by their names too.
+    """
+    code = dict.fromkeys(instr for stretch in block.stretches for instr in stretch.instrs)
+    counts = accumulate(int(_is_barrier(target.desc(instr))) for instr in code)
+    sections = dict(zip(code, counts, strict=True))
+    found: Counter[tuple[int, Hashable]] = Counter((sections[i], i.opcode) for i in code)
+    found.update((sections[instr], value) for _, _, value, instr in trace.computed)
+    if any(target.desc(instr).is_unknown for instr in code):
+        for instr, section in sections.items():
             names = tuple(op.name if type(op) is Reg else op for op in instr.operands)
-            found.update([(section, instr.opcode), (section, (instr.opcode, names))])
+            found[section, (instr.opcode, names)] += 1
     return found

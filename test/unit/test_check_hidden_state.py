@@ -174,6 +174,11 @@ def test_a_stack_object_is_used_only_within_its_lifetime():
 def test_nothing_crosses_a_wait_for_the_alu():
     code = "s0 = V_CMP_LT_I32_e64 v0, v1 @X; {}; END s1"
     assert swapped(code, "S_WAITCNT_DEPCTR 61951", "s1 = S_NOT_B32 s0 @SCC") == UNDECIDED
+    around = "{} = V_NOT_B32_e32 {} @X; S_WAITCNT_DEPCTR 61951; {} = V_NOT_B32_e32 {} @X; END {} {}"
+    before = around.format("v2", "v0", "v3", "v1", "v2", "v3")
+    assert status(before, around.format("v3", "v1", "v2", "v0", "v2", "v3")) == UNDECIDED
+    twice = around.format("v2", "v0", "v3", "v0", "v2", "v3")
+    assert status(twice, around.format("v3", "v0", "v2", "v0", "v3", "v2")) == PROVED
 
 
 @pytest.mark.parametrize(
