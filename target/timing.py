@@ -137,6 +137,7 @@ class Spacing(NamedTuple):
     matrix_read: int = 0
     memory_read: int = 0
     lane_read: int = 0  # before a lane swap or a DPP instruction reads the result
+    scalar_read: int = 0  # before a vector instruction reads a result in an SGPR
 
 
 # op_sel_hi of a packed instruction's first source. llc takes this bit for a write of half a
@@ -159,5 +160,5 @@ def spacing(target: Target, instr: MachineInstr) -> Spacing:
     if "VOP3P" in desc.flags and (desc.imm(instr, "src0_modifiers") or 0) & _HIGH_HALF_SELECTED:
         return Spacing(1, 1, matrix_read=2, lane_read=2)
     if "VALU" in desc.flags:
-        return Spacing(int("TRANS" in desc.flags), matrix_read=2, lane_read=2)
+        return Spacing(int("TRANS" in desc.flags), matrix_read=2, lane_read=2, scalar_read=2)
     return Spacing()

@@ -75,7 +75,8 @@ class Optimiser:
                 polishing = self._workspace(renamed, self._encoder(renamed))
                 outcome = self._settle(renamed, Search(polishing, [renamed.order]), before, 0.15)
                 if outcome.after < before:
-                    return outcome._replace(renamed=renaming.webs)
+                    moved = sum(first != web.first for web, first in found.registers.items())
+                    return outcome._replace(renamed=moved)
         return self._settle(body, Search(workspace, [body.order]), before)
 
     def _settle(self, body: Body, search: Search, before: int, listing: float = 0.4) -> Outcome:

@@ -98,6 +98,6 @@ def _commit(blocks: list[MachineBasicBlock], outcome: Outcome, context: Context)
         return False
     for block, new in zip(blocks, outcome.body.blocks, strict=True):
         block.instructions = new.instructions
-    renamed = f", renaming {outcome.renamed} values" if outcome.renamed else ""
+    renamed = f", renaming {outcome.renamed} of its values" if outcome.renamed else ""
     context.applied(None, f"{subject}: predicted cycles go from {before} to {after}{renamed}")
     return True

@@ -1,5 +1,7 @@
 """Lower bounds on the cycles of one iteration, whatever the order of its instructions."""
 
+from collections import Counter
+from collections.abc import Iterable
 from math import ceil
 
 from mirtools.analysis.cycles import machine as m
@@ -12,7 +14,6 @@ def unit_cycles(machine: m.Machine, padding: list[bool]) -> dict[str, int]:
     """How long the loop needs each resource. `padding` marks what another order might not need."""
     ops = machine.ops
     cycles = dict.fromkeys(("matrix", "issue", "valu", "trans"), 0)
-    queued = dict.fromkeys(_QUEUES.values(), 0.0)
     for index, is_padding in enumerate(padding):
         op = index * m.OP_SIZE
         kind = ops[op + m.KIND]
@@ -29,9 +30,24 @@ def unit_cycles(machine: m.Machine, padding: list[bool]) -> dict[str, int]:
             cycles["valu"] += 1
         elif kind == m.VALU:
             cycles["valu"] += ops[op + m.BUSY]
-        elif kind == m.MEMORY and ops[op + m.QUEUE] in _QUEUES:
-            queued[_QUEUES[ops[op + m.QUEUE]]] += ops[op + m.LATENCY] / ops[op + m.QUEUE_DEPTH]
-    return cycles | {name: int(total) for name, total in queued.items() if total}
+    counted = [index * m.OP_SIZE for index, is_padding in enumerate(padding) if not is_padding]
+    return cycles | {_QUEUES[queue]: time for queue, (time, _) in _queues(ops, counted).items()}
+
+
+def slowest_queue(machine: m.Machine) -> tuple[int, int]:
+    """The cycles that the busiest memory queue needs for an iteration, and its depth."""
+    queues = _queues(machine.ops, range(0, len(machine.ops), m.OP_SIZE))
+    return max(queues.values(), default=(0, 2))
+
+
+def _queues(ops: m.Ints, counted: Iterable[int]) -> dict[int, tuple[int, int]]:
+    latencies: Counter[int] = Counter()
+    depths: dict[int, int] = {}
+    for op in counted:
+        if ops[op + m.KIND] == m.MEMORY and (queue := ops[op + m.QUEUE]) in _QUEUES:
+            latencies[queue] += ops[op + m.LATENCY]
+            depths[queue] = max(depths.get(queue, 1), ops[op + m.QUEUE_DEPTH])
+    return {queue: (latencies[queue] // depth, depth) for queue, depth in sorted(depths.items())}
 
 
 def recurrence(machine: m.Machine) -> int:

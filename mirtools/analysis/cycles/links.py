@@ -84,10 +84,12 @@ class _Linker:
         if producer_kind == m.VALU and kind == m.VALU and not access.is_vector:
             latency = LANE_MASK_LATENCY
         _raise(links, m.RESULT, index, latency)
-        if self.final or accumulates or not access.is_vector:
+        if self.final or accumulates:
             return
         spacing = producer.spacing
-        if kind == m.MEMORY:
+        if not access.is_vector:
+            _raise(links, m.GAP, index, spacing.scalar_read if kind <= m.MATRIX else 0)
+        elif kind == m.MEMORY:
             _raise(links, m.GAP, index, spacing.memory_read)
             self._link_writeback(links, item, index)
         elif kind == m.MATRIX:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from math import ceil
 from typing import Final, NamedTuple
 
 from mirtools.analysis.analyses import Analyses
@@ -13,7 +14,7 @@ from mirtools.mir import MachineBasicBlock, MachineFunction, MachineInstr
 from mirtools.target import Target
 
 _CAUSE_NAMES: Final = ("", *CAUSES)
-_MOST_ITERATIONS: Final = 6
+_SETTLING: Final = 4  # further iterations in which to look for one that repeats
 
 # What llc adds to a schedule, and another schedule might do without.
 _PADDING: Final = ("S_WAIT", "S_NOP", "V_NOP", "S_DELAY_ALU", "S_CLAUSE", "S_SET_VGPR_MSB")
@@ -37,23 +38,16 @@ def model_function(
     function: MachineFunction,
     target: Target,
     *,
-    final: bool | None = None,
+    final: bool = True,
     latency_scale: float = 1.0,
     copy_waits: bool = False,
 ) -> FunctionTiming:
     """Model every loop.
 
-    Unless the code is `final`, the waits, nops, delays and switches that it still lacks are
-    predicted; None takes code for final if it was read from assembly. `latency_scale` multiplies
-    all memory latencies. `copy_waits` charges waits for asynchronous copies, which the simulator
-    that the model is calibrated against does not.
+    Unless the code is `final`, as assembly is, the waits, nops, delays and switches that it still
+    lacks are predicted. `latency_scale` multiplies all memory latencies. `copy_waits` charges waits
+    for asynchronous copies, which the simulator that the model is calibrated against does not.
     """
-    if final is None:
-        first = next(function.walk(), None)
-        final = (
-            bool(first and first.source and first.source.code[:1].islower())
-            and not function.original
-        )
     encoder = Encoder(function, target, final, latency_scale, copy_waits)
     loops = tuple(_model_loop(encoder, body) for body in loop_bodies(Analyses(function, target)))
     unknown = Counter(instr.opcode for instr in function.walk() if encoder.template(instr).is_guess)
@@ -125,14 +119,32 @@ def _timings(
 
 
 def _steady_iteration(machine: m.Machine, final: bool) -> _Iteration:
-    """An iteration that repeats. Where a queue makes iterations alternate, the slowest of them."""
+    """An iteration that repeats or, where a queue lets iterations through in bursts, their mean."""
+    least, depth = bounds.slowest_queue(machine)
     _iterate(machine, final)
-    iterations = [_iterate(machine, final)]
-    while len(iterations) < _MOST_ITERATIONS:
-        iterations.append(_iterate(machine, final))
-        if iterations[-1] == iterations[-2]:
-            return iterations[-1]
-    return max(iterations[_MOST_ITERATIONS // 2 :], key=lambda iteration: iteration.cycles)
+    previous = _iterate(machine, final)
+    for _ in range(_SETTLING):
+        iteration = _iterate(machine, final)
+        if iteration == previous and iteration.cycles >= least:
+            return iteration
+        previous = iteration
+    # As many iterations as the queue is deep fill it, and as many again are whole bursts.
+    iterations = [_iterate(machine, final) for _ in range(2 * depth)]
+    return _mean(iterations[depth:])
+
+
+def _mean(iterations: Sequence[_Iteration]) -> _Iteration:
+    count = len(iterations)
+    events = []
+    now = total = 0
+    for samples in zip(*(iteration.events for iteration in iterations), strict=True):
+        _, slots, _, cause = max(samples, key=lambda sample: sample[2])
+        # Rounding the running total keeps the errors from adding up.
+        earlier, total = total, total + sum(sample[2] for sample in samples)
+        stall = ceil(total / count) - ceil(earlier / count)
+        events.append((now + stall, slots, stall, cause))
+        now += stall + slots
+    return _Iteration(now, sum(iteration.exposure for iteration in iterations) // count, events)
 
 
 def _iterate(machine: m.Machine, final: bool) -> _Iteration:

@@ -130,8 +130,8 @@ def run(problem: Problem, machine: Machine, order: Ints, low: int, high: int) ->
 def steady_price(problem: Problem, machine: Machine, order: Ints, ceiling: int) -> int:
     """The price of an iteration once the loop has settled, from a machine that is warm already.
 
-    Gives up if the first iteration costs more than `ceiling`. Where iterations alternate, the
-    slower one counts, as it does in a report.
+    Gives up if the first iteration costs more than `ceiling`. Where iterations alternate, their
+    mean counts, as it does in a report.
     """
     count = problem.settings[COUNT]
     first = run(problem, machine, order, 0, count)
@@ -140,7 +140,7 @@ def steady_price(problem: Problem, machine: Machine, order: Ints, ceiling: int) 
     second = run(problem, machine, order, 0, count)
     if abs(second - first) <= 2 * CYCLE:
         return second
-    return max(second, run(problem, machine, order, 0, count))
+    return (second + run(problem, machine, order, 0, count)) // 2
 
 
 def copy_machine(problem: Problem, target: Machine, source: Machine) -> None:

@@ -1,0 +1,42 @@
+"""Compiling integer code once, and loading it from the cache."""
+
+from array import array
+
+import pytest
+
+from mirtools.mir import MirError
+from mirtools.passes import native
+
+
+def total(arrays):
+    return arrays[0][0] + arrays[1][0]
+
+
+def allocates(arrays):
+    return len([arrays[0][0]])
+
+
+def run_total():
+    arrays = [array("q", [40]), array("q", [2])]
+    function = native.NativeFunction(total, [])
+    return function.bind(arrays)()
+
+
+def test_code_is_cached_and_a_damaged_copy_is_not_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert run_total() == 42
+    [cached] = tmp_path.glob("mirtools/*")
+    stored = cached.read_bytes()
+    compiles = []
+    code = native._load(cached)
+    monkeypatch.setattr(native, "_compile_in_child", lambda *_: compiles.append(1) or code)
+    assert (run_total(), compiles) == (42, [])
+    cached.write_bytes(stored[:-20])
+    assert (run_total(), compiles) == (42, [1])
+    assert cached.read_bytes() == stored
+
+
+def test_code_that_needs_a_runtime_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with pytest.raises(MirError, match="could not be compiled"):
+        native.NativeFunction(allocates, [])

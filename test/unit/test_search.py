@@ -1,0 +1,165 @@
+"""The scheduler's search on random loops, with the checker and llc's verifier as oracles."""
+
+import random
+from statistics import geometric_mean
+
+import pytest
+from support import KERNELS, function_of, kernel, llc, run_pass
+
+from mirtools import CompileOptions, compile_file
+from mirtools.analysis import Analyses
+from mirtools.analysis.cycles import model_function
+from mirtools.analysis.cycles.encode import Encoder
+from mirtools.mir import Module, format_mir
+from mirtools.passes import Stage
+from mirtools.passes.coexec.assign import Frame
+from mirtools.passes.coexec.body import Body
+from mirtools.passes.coexec.problem import Workspace
+from mirtools.passes.coexec.search import Search
+
+HEADER = "tracksRegLiveness: true\nmachineFunctionInfo: { isEntryFunction: true }\n"
+QUICK = {"coexec-scheduler-effort": 0.2}
+
+
+def tuple_of(first, width):
+    return "$" + "_".join(f"vgpr{first + offset}" for offset in range(width))
+
+
+def random_instruction(rng, cpu, registers):
+    def one(width=1):
+        return tuple_of(rng.randrange(2, registers - width + 1, min(width, 2)), width)
+
+    width = rng.choice((1, 2, 4))
+    bits, offset = 32 * width, 16 * rng.randrange(8)
+    lds = f"(s{bits}), addrspace 3)"
+    size = 8 if cpu == "gfx1250" else 4
+    a, b, c = (tuple_of(first, size) for first in rng.sample(range(8, registers - 7, 8), 3))
+    multiply = {
+        "gfx1250": f"early-clobber {c} = V_WMMA_F32_16X16X32_F16_w32_twoaddr 8, {a}, 8, {b}, "
+        f"8, {c}, 0, 0, 0, 0, implicit $exec",
+        "gfx950": f"{c} = V_MFMA_F32_16X16X32_F16_vgprcd_e64 {a}, {b}, {c}, 0, 0, 0, "
+        "implicit $mode, implicit $exec",
+    }
+    load = f"{one(width)} = DS_READ_B{bits}_gfx9 $vgpr0, {offset}, 0, implicit $exec :: (load {lds}"
+    tied = one()
+    return rng.choices(
+        [
+            load,
+            f"DS_WRITE_B{bits}_gfx9 $vgpr0, {one(width)}, 0, 0, implicit $exec :: (store {lds}",
+            f"{one()} = GLOBAL_LOAD_DWORD {one(2)}, 0, 0, implicit $exec "
+            ":: (load (s32), addrspace 1)",
+            f"{one()} = V_ADD_U32_e32 {one()}, {one()}, implicit $exec",
+            f"{tied} = nofpexcept V_FMAC_F32_e32 {one()}, {one()}, {tied}, "
+            "implicit $mode, implicit $exec",
+            f"{one()} = nofpexcept V_EXP_F32_e32 {one()}, implicit $mode, implicit $exec",
+            f"{one(2)} = V_MOV_B64_e32 {one(2)}, implicit $exec",
+            f"{one()} = V_ADD_U32_e32 $sgpr0, {one()}, implicit $exec",
+            "$sgpr0 = S_ADD_I32 $sgpr0, 1, implicit-def dead $scc",
+            multiply[cpu],
+            rng.choice(("SCHED_BARRIER 0", "SCHED_BARRIER 2", "ATOMIC_FENCE 5, 2")),
+        ],
+        (30, 3, 3, 12, 5, 5, 6, 3, 3, 8, 1),
+    )[0]
+
+
+def random_loop(seed, cpu):
+    """A loop of one or two blocks. With 64 registers it has none to spare."""
+    rng = random.Random(seed)
+    registers = rng.choice((32, 64, 64))
+    live = ", ".join(f"$vgpr{n}" for n in range(registers)) + ", $sgpr0"
+    kept = ", ".join(f"implicit $vgpr{n}" for n in rng.sample(range(registers), 4))
+    lines = ["bb.0:", f"  liveins: {live}"]
+    blocks = rng.randint(1, 2)
+    for number in range(1, blocks + 1):
+        lines += [f"bb.{number}:", f"  liveins: {live}"]
+        lines += ["  " + random_instruction(rng, cpu, registers) for _ in range(rng.randint(5, 70))]
+    lines += [
+        "  S_CMP_LT_I32 $sgpr0, 9, implicit-def $scc",
+        "  S_CBRANCH_SCC1 %bb.1, implicit $scc",
+    ]
+    lines += [f"bb.{blocks + 1}:", f"  liveins: {live}", f"  S_ENDPGM 0, {kept}"]
+    return function_of("\n".join(lines), cpu, HEADER)
+
+
+def cycles(function, target):
+    return model_function(function, target, final=False).loop_cycles
+
+
+def schedule_random_loops(cpu, seeds):
+    """Each must be proved, verify and keep its occupancy. Returns their ratios of cycles."""
+    functions, ratios = [], []
+    for seed in seeds:
+        function, target = random_loop(seed, cpu)
+        before, waves = cycles(function, target), Analyses(function, target).waves
+        run_pass("coexec-scheduler", function, target, Stage.POST_RA, QUICK)
+        assert Analyses(function, target).waves >= waves
+        ratios.append(cycles(function, target) / before)
+        functions.append(format_mir(Module([function], function.ir)))
+    text = "".join(item.replace(" f\n", f" f{n}\n", 1) for n, item in enumerate(functions))
+    llc(text, cpu, "-x=mir", "-run-pass=none", "-verify-machineinstrs")
+    return ratios
+
+
+@pytest.mark.parametrize("cpu", ["gfx1250", "gfx950"])
+def test_random_loops_are_proved_and_no_slower(cpu):
+    ratios = schedule_random_loops(cpu, range(25))
+    assert max(ratios) <= 1
+    assert geometric_mean(ratios) < 0.9
+
+
+def test_an_order_that_does_not_pack_is_approached_safely(monkeypatch):
+    monkeypatch.setattr(Frame, "assign", lambda frame, order: None)
+    assert geometric_mean(schedule_random_loops("gfx1250", range(100, 120))) < 0.9
+
+
+def test_the_search_repeats():
+    texts = set()
+    for _ in range(2):
+        function, target = random_loop(3, "gfx1250")
+        run_pass("coexec-scheduler", function, target, Stage.POST_RA, QUICK)
+        texts.add(format_mir(Module([function], function.ir)))
+    assert len(texts) == 1
+
+
+def test_machine_code_searches_as_python_does():
+    function, target = random_loop(5, "gfx1250")
+    body = Body(function, target, function.blocks[1:2])
+    machine = Encoder(function, target, final=False).encode(body.instrs)
+    compiled, interpreted = (
+        Search(Workspace(machine, body.predecessors(False), interpreted=flag), [body.order])
+        for flag in (False, True)
+    )
+    start = compiled.best
+    assert compiled.improve(8000) == interpreted.improve(8000) != start
+
+
+def compiled(path, **pass_options):
+    flags = ["-verify-machineinstrs"]
+    options = CompileOptions(cpu=path.parent.name, pass_options=pass_options, llc_flags=flags)
+    result = compile_file(path, options)
+    assert not [remark for remark in result.remarks if "rewrite dropped" in remark.message]
+    return result.functions[0]
+
+
+def test_a_lower_occupancy_is_used_only_if_allowed():
+    path = kernel("gfx1250/mx_fp8_divergent_2x2")
+    kept, lowered = compiled(path), compiled(path, **{"coexec-scheduler-occupancy": 9})
+    assert (kept.after.occupancy, lowered.after.occupancy) == (10, 9)
+    assert lowered.after.loop_cycles < 0.6 * kept.after.loop_cycles
+
+
+def test_the_search_can_run_before_allocation_too():
+    function = compiled(
+        kernel("gfx950/gated_bf16_128x64x64_w4_s2"), **{"coexec-scheduler-virtual": 1}
+    )
+    assert function.after.loop_cycles < 0.7 * function.before.loop_cycles
+
+
+@pytest.mark.corpus
+@pytest.mark.parametrize(("cpu", "goal"), [("gfx1250", 0.80), ("gfx950", 0.90)])
+def test_the_corpus_beats_llc(cpu, goal):
+    functions = [compiled(path) for path in KERNELS if path.parent.name == cpu]
+    ratios = [item.after.loop_cycles / item.before.loop_cycles for item in functions]
+    assert all(item.after.occupancy >= item.before.occupancy for item in functions)
+    assert max(ratios) <= 1.01
+    assert geometric_mean(ratios) <= goal
