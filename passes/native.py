@@ -2,7 +2,7 @@
 
 Numba compiles the code once, in a child process. Importing Numba takes longer than a whole search,
 so the object code is kept in the user's cache, under a hash of its source, and later runs load it
-with llvmlite alone. The code must not allocate or be able to raise: it runs without Numba's runtime.
+with llvmlite alone. The code runs without Numba's runtime, so it must not allocate or raise.
 """
 
 import ctypes
@@ -50,7 +50,7 @@ class NativeFunction:
         from llvmlite import binding
 
         digest = hashlib.sha256(f"{platform.machine()} {llvmlite.__version__}".encode())
-        for path in [__file__, *map(inspect.getfile, [entry, *modules])]:
+        for path in [__file__, inspect.getfile(entry), *map(inspect.getfile, modules)]:
             digest.update(Path(path).read_bytes())
         cached = _cache_folder() / f"{entry.__name__}-{digest.hexdigest()[:20]}.o"
         code = _load(cached)

@@ -69,7 +69,7 @@ def _real_operands(instr: MachineInstr, target: Target) -> tuple[Operand, ...]:
 def _defines_as_much(
     block: MachineBasicBlock, bare: dict[MachineInstr, tuple[Operand, ...]], target: Target
 ) -> bool:
-    """Whether the verifier can do without the hints: they also excuse tuples with undefined parts."""
+    """Whether the verifier can do without the hints, which also excuse partly undefined tuples."""
     defined = {unit for live in block.live_ins for unit in _vector_units(Reg(live.name), target)}
     promised: set[int] = set()
     for instr in block:
@@ -79,9 +79,9 @@ def _defines_as_much(
         for operand in registers:
             is_read = not operand.flags & (RegFlag.DEF | RegFlag.UNDEF)
             units = _vector_units(operand, target)
-            if is_read and (instr in bare or not promised.isdisjoint(units)):
-                if not defined.issuperset(units):
-                    return False
+            was_excused = instr in bare or not promised.isdisjoint(units)
+            if is_read and was_excused and not defined.issuperset(units):
+                return False
         for operand in instr.defs():
             real = instr not in bare or operand in registers
             (defined if real else promised).update(_vector_units(operand, target))

@@ -34,11 +34,12 @@ class _Progress:
     """Decides when a search has had enough rounds."""
 
     price: int
+    patience: int = _PATIENCE
     rounds: int = 0
     idle: int = 0
 
     def continues(self) -> bool:
-        return self.rounds < _MOST_ROUNDS and self.idle < _PATIENCE
+        return self.rounds < _MOST_ROUNDS and self.idle < self.patience
 
     def note(self, price: int, against: int | None = None) -> None:
         """A round reached `price`. If it could not be realised, the search stands at `against`."""
@@ -69,21 +70,22 @@ class Optimiser:
     def allocated(self, body: Body, rename: bool) -> Outcome:
         workspace = self._workspace(body, self._encoder(body))
         before = workspace.price(body.order).price
-        if rename and (renaming := Renaming(body, self.live_out, self.vgprs, self.top)).webs:
-            if found := self._with_free_registers(renaming):
-                renamed = renaming.realise(*found)
-                polishing = self._workspace(renamed, self._encoder(renamed))
-                outcome = self._settle(renamed, Search(polishing, [renamed.order]), before, 0.15)
-                if outcome.after < before:
-                    moved = sum(first != web.first for web, first in found.registers.items())
-                    return outcome._replace(renamed=moved)
+        renaming = Renaming(body, self.live_out, self.vgprs, self.top) if rename else None
+        if renaming and renaming.webs and (fit := self._with_free_registers(renaming)):
+            renamed = renaming.realise(*fit)
+            polishing = Search(self._workspace(renamed, self._encoder(renamed)), [renamed.order])
+            outcome = self._settle(renamed, polishing, before, is_polish=True)
+            if outcome.after < before:
+                moved = sum(first != web.first for web, first in fit.registers.items())
+                return outcome._replace(renamed=moved)
         return self._settle(body, Search(workspace, [body.order]), before)
 
-    def _settle(self, body: Body, search: Search, before: int, listing: float = 0.4) -> Outcome:
+    def _settle(self, body: Body, search: Search, before: int, is_polish: bool = False) -> Outcome:
         """Search until progress stops, and give the body the best order."""
-        progress = _Progress(search.best.price)
+        progress = _Progress(search.best.price, 1 if is_polish else _PATIENCE)
+        listing_share = 0.15 if is_polish else 0.4
         while progress.continues():
-            progress.note(search.improve(self._work(body), listing).price)
+            progress.note(search.improve(self._work(body), listing_share).price)
         body.apply(search.best.order)
         return Outcome(body, before, search.best.price)
 

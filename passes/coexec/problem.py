@@ -1,7 +1,7 @@
 """Pack a loop into the arrays of the compiled search, and run its commands."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -67,7 +67,7 @@ class Workspace:
         contents = [self._nodes, self._lists, machine.ops, machine.links]
         contents += [machine.state, machine.marks] * 3 + scratch
         self._arrays = [self.settings, *(array("q", values) for values in contents)]
-        self._execute = (
+        self._execute: Callable[[], int] = (
             (lambda: commands.execute(self._arrays))
             if interpreted
             else _native().bind(self._arrays)

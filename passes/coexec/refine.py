@@ -36,6 +36,9 @@ def refine_loops(options: "CoexecScheduler", function: MachineFunction, context:
         if reason := _reason_to_decline(body):
             context.missed(None, f"the loop at bb.{blocks[0].number}: {reason}")
             continue
+        for region in body.regions.values():
+            if region.pinned:
+                context.missed(region.instructions[0], f"bb.{region.block.number}: {region.pinned}")
         if context.stage == Stage.POST_RA:
             outcome = optimiser.allocated(body, options.rename)
         else:
@@ -57,7 +60,7 @@ def _reason_to_decline(body: Body) -> str:
 def _top_down_orders(
     analyses: Analyses, blocks: list[MachineBasicBlock], body: Body
 ) -> list[Order]:
-    """What LLVM's strategy makes of the loop with each carried latency, for the search to start at."""
+    """What LLVM's strategy makes of the loop with each carried latency."""
     if any(instr.bundled for block in blocks for instr in block):
         return []
     regions = [region for block in blocks for region in analyses.regions(block)]

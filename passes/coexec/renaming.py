@@ -1,4 +1,4 @@
-"""Lift a loop's short-lived VGPR values out of their registers, and put them back for a new order."""
+"""Lift a loop's short-lived VGPR values out of their registers, and give them new ones."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,11 +7,11 @@ from typing import NamedTuple
 from mirtools.analysis.cycles.footprints import Numbering
 from mirtools.analysis.lanes import LaneSet, is_debug
 from mirtools.mir import MachineFunction, Reg
+from mirtools.passes.coexec.approach import approach
 from mirtools.passes.coexec.assign import Frame, Registers
 from mirtools.passes.coexec.body import Body
 from mirtools.passes.coexec.hints import MOVES, is_spill
 from mirtools.passes.coexec.problem import Demand, Order
-from mirtools.passes.coexec.approach import approach
 from mirtools.passes.coexec.values import LIVE_IN, Value
 from mirtools.passes.coexec.webs import VGPRS, Web, find_webs
 from mirtools.target import PhysReg, Target

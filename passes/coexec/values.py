@@ -1,4 +1,4 @@
-"""The values of one block, a dword at a time: who writes each, who reads it, and whether it lives on.
+"""The values of one block, a dword at a time: who writes each, who reads it, and if it lives on.
 
 Every order that keeps the register dependences has the same values, so the search can work out the
 pressure of an order from the places of each value's readers.
@@ -33,7 +33,7 @@ class BlockValues(NamedTuple):
 def trace_values(
     instrs: Sequence[MachineInstr], numbering: Numbering, live_out: dict[int, bool]
 ) -> BlockValues:
-    """`live_out` says of each dword that is live after the block whether it is a vector register."""
+    """`live_out` has each dword that is live after the block, and whether it is a vector's."""
     current: dict[int, Value] = {}
     values: list[Value] = []
 

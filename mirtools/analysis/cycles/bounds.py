@@ -54,7 +54,7 @@ def recurrence(machine: m.Machine) -> int:
     """The longest chain of results that leads from an instruction to itself an iteration later.
 
     Each instruction remembers where the longest chain to it began. Following the chains of a few
-    iterations finds the dominant cycles in linear time; a cycle that is missed only lowers the bound.
+    iterations finds the dominant cycles in linear time; a missed cycle only lowers the bound.
     """
     ops, links = machine.ops, machine.links
     count = len(ops) // m.OP_SIZE

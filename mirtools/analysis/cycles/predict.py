@@ -240,9 +240,12 @@ def _insert_waits_and_nops(machine: Machine, op: int) -> None:
             distance = max(distance, marks[mark + DISTANCE] + links[link + AMOUNT])
         elif kind == WRITTEN_BACK:
             written = max(written, sequence)
-        elif kind == SOURCE_READ and marks[mark + POSITION] > state[SOURCES_READ]:
+        elif kind == SOURCE_READ:
             # In expert mode llc waits even for an access that it knows to be over.
-            if links[link + AMOUNT] or sequence > state[WAITED + ops[producer + COUNTER]]:
+            is_pending = (
+                links[link + AMOUNT] > 0 or sequence > state[WAITED + ops[producer + COUNTER]]
+            )
+            if is_pending and marks[mark + POSITION] > state[SOURCES_READ]:
                 state[SOURCES_READ] = marks[mark + POSITION]
                 waits_for_alu = True
         link += LINK_SIZE

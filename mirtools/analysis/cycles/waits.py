@@ -7,7 +7,7 @@ from mirtools.analysis.cycles import machine as m
 from mirtools.mir import Imm, MachineFunction, MachineInstr
 from mirtools.target import Target
 
-# Each counter of a gfx1250 wait: the position and mask of its field. A full field waits for nothing.
+# Each counter of a gfx1250 wait: the position and mask of its field. A full one does not wait.
 _FIELDS: Final[dict[str, dict[int, tuple[int, int]]]] = {
     "S_WAIT_DSCNT": {m.LDS: (0, 63)},
     "S_WAIT_LOADCNT": {m.LOADS: (0, 63)},

@@ -95,7 +95,7 @@ def _slack(nodes: Ints, node: int) -> int:
 
 
 def _measure_heights(problem: Problem, ops: Ints, order: Ints, queued: Ints) -> None:
-    """Leave in PRIORITY the longest path to the end, through dependences, matrix unit and queues."""
+    """Leave in PRIORITY the longest path to the end, by dependences, matrix unit and queues."""
     settings, nodes, lists = problem
     count = settings[COUNT]
     for place in range(count):
