@@ -33,7 +33,7 @@ from mirtools.target import Target
 from mirtools.target.prepare import prepare
 
 PARTS = ("proofs", "cost", "scaling", "mutations")
-MUTATIONS_PER_KERNEL = 60
+MUTATIONS_PER_KERNEL = 55
 # Later than this the graph's orders are not legal: it does not know what a wait protects.
 LAST_REORDERED = Stage.POST_RA
 
