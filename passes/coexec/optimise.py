@@ -2,22 +2,37 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from math import ceil
 from typing import Final, NamedTuple
 
 from mirtools.analysis.cycles.encode import Encoder
 from mirtools.analysis.lanes import LaneSet
 from mirtools.passes.coexec.body import Body
-from mirtools.passes.coexec.problem import Demand, Order, Workspace
+from mirtools.passes.coexec.problem import Demand, Order, Priced, Workspace
 from mirtools.passes.coexec.renaming import Fit, Renaming
 from mirtools.passes.coexec.search import Search
 
 # How many instructions the model issues in a round, at effort 1, for each instruction of the loop.
 _WORK_PER_INSTRUCTION: Final = 2_000
-_MOST_ROUNDS: Final = 12
-_PATIENCE: Final = 2  # rounds in a row without progress
-_PROGRESS: Final = 0.997
-_COSTLY_DETOUR: Final = 1.01
+_PROGRESS: Final = 0.997  # a round that leaves more of the price than this is idle
+_NEAR: Final = 1.01
 _UNLIMITED: Final = 1 << 20
+
+# The shares of the registers that are held back, one after another, while an order does not pack.
+_MARGINS: Final = (0.0, 0.01, 0.03, 0.08)
+
+
+class _Pace(NamedTuple):
+    """A search ends after `rounds`, or after `patience` idle ones in a row."""
+
+    rounds: int
+    patience: int
+    listing_share: float
+
+
+_THOROUGH: Final = _Pace(12, 2, 0.4)
+_RETRY: Final = _Pace(4, 2, 0.6)
+_POLISH: Final = _Pace(6, 1, 0.15)
 
 
 class Outcome(NamedTuple):
@@ -29,27 +44,10 @@ class Outcome(NamedTuple):
     renamed: int = 0
 
 
-@dataclass
-class _Progress:
-    """Decides when a search has had enough rounds."""
-
-    price: int
-    patience: int = _PATIENCE
-    rounds: int = 0
-    idle: int = 0
-
-    def continues(self) -> bool:
-        return self.rounds < _MOST_ROUNDS and self.idle < self.patience
-
-    def note(self, price: int, against: int | None = None) -> None:
-        """A round reached `price`. If it could not be realised, the search stands at `against`."""
-        self.rounds += 1
-        self.idle = 0 if price < self.price * _PROGRESS else self.idle + 1
-        self.price = price if against is None else against
-
-
 @dataclass(frozen=True)
 class Optimiser:
+    """The search for the loops of one function, within its budget of `vgprs` and `sgprs`."""
+
     live_out: dict[int, LaneSet]
     vgprs: int
     sgprs: int
@@ -64,62 +62,58 @@ class Optimiser:
         demands = body.demands(body.trace(encoder.numbering, self.live_out))
         workspace = self._workspace(body, encoder, demands, body.clobbers)
         workspace.limit_pressure(self.vgprs, self.sgprs, body.order)
-        before = workspace.price(body.order).price
-        return self._settle(body, Search(workspace, [body.order, *seeds]), before)
+        best = self._converge(Search(workspace, [body.order, *seeds]), _THOROUGH)
+        body.apply(best.order)
+        return Outcome(body, workspace.price(body.order).price, best.price)
 
     def allocated(self, body: Body, rename: bool) -> Outcome:
-        workspace = self._workspace(body, self._encoder(body))
-        before = workspace.price(body.order).price
+        """Search as if short-lived values had no registers yet, and again once they have."""
+        search = Search(self._workspace(body, self._encoder(body)), [body.order])
+        before = search.best.price
         renaming = Renaming(body, self.live_out, self.vgprs, self.top) if rename else None
-        if renaming and renaming.webs and (fit := self._with_free_registers(renaming)):
+        if renaming and renaming.webs:
+            fit, is_near = self._with_free_registers(renaming)
             renamed = renaming.realise(*fit)
             polishing = Search(self._workspace(renamed, self._encoder(renamed)), [renamed.order])
-            outcome = self._settle(renamed, polishing, before, is_polish=True)
-            if outcome.after < before:
+            best = self._converge(polishing, _POLISH if is_near else _THOROUGH)
+            if best.price < before:
+                renamed.apply(best.order)
                 moved = sum(first != web.first for web, first in fit.registers.items())
-                return outcome._replace(renamed=moved)
-        return self._settle(body, Search(workspace, [body.order]), before)
+                return Outcome(renamed, before, best.price, moved)
+        best = self._converge(search, _THOROUGH)
+        body.apply(best.order)
+        return Outcome(body, before, best.price)
 
-    def _settle(self, body: Body, search: Search, before: int, is_polish: bool = False) -> Outcome:
-        """Search until progress stops, and give the body the best order."""
-        progress = _Progress(search.best.price, 1 if is_polish else _PATIENCE)
-        listing_share = 0.15 if is_polish else 0.4
-        while progress.continues():
-            progress.note(search.improve(self._work(body), listing_share).price)
-        body.apply(search.best.order)
-        return Outcome(body, before, search.best.price)
-
-    def _with_free_registers(self, renaming: Renaming) -> Fit | None:
-        """Search in rounds. Tuples may not pack as tightly as they count; then aim lower."""
-        lifted = renaming.lifted
+    def _with_free_registers(self, renaming: Renaming) -> tuple[Fit, bool]:
+        """The best order that has registers, and whether it is near to what the search wanted."""
+        lifted, capacity = renaming.lifted, renaming.capacity
+        encoder, clobbers = self._encoder(lifted), renaming.body.clobbers
         workspace = self._workspace(
-            lifted,
-            self._encoder(lifted),
-            renaming.demands,
-            renaming.body.clobbers,
-            renaming.openings(),
+            lifted, encoder, renaming.demands, clobbers, renaming.openings()
         )
-        limit, margin = renaming.capacity, 2
-        workspace.limit_pressure(limit, _UNLIMITED, lifted.order)
         search = Search(workspace, [lifted.order])
         fit, price = renaming.original, search.best.price
-        progress = _Progress(price)
-        while progress.continues():
-            best = search.improve(self._work(lifted))
-            if best.price < price:
-                reached = renaming.fit(best.order, fit, workspace.predecessors)
-                if (reached_price := workspace.time(reached.order)) < price:
-                    fit, price = reached, reached_price
-                if price > best.price * _COSTLY_DETOUR:
-                    limit = min(limit, workspace.peak_pressure(best.order)[0]) - margin
-                    margin = min(2 * margin, renaming.capacity // 32)
-                    workspace.limit_pressure(max(limit, 0), _UNLIMITED, fit.order)
-                    search.restart([fit.order, lifted.order, best.order])
-            progress.note(best.price, against=price)
-        return None if fit is renaming.original else fit
+        for margin in _MARGINS:
+            workspace.limit_pressure(capacity - ceil(capacity * margin), _UNLIMITED, fit.order)
+            search.restart([fit.order, lifted.order, search.best.order])
+            wanted = self._converge(search, _RETRY if margin else _THOROUGH)
+            reached = renaming.fit(wanted.order, fit, workspace.predecessors)
+            if (reached_price := workspace.time(reached.order)) < price:
+                fit, price = reached, reached_price
+            if price <= wanted.price * _NEAR:
+                return fit, True
+        return fit, False
 
-    def _work(self, body: Body) -> int:
-        return int(self.effort * _WORK_PER_INSTRUCTION * (len(body.instrs) + 100))
+    def _converge(self, search: Search, pace: _Pace) -> Priced:
+        work = int(self.effort * _WORK_PER_INSTRUCTION * (search.workspace.count + 100))
+        idle = 0
+        for _ in range(pace.rounds):
+            price = search.best.price
+            has_gained = search.improve(work, pace.listing_share).price < price * _PROGRESS
+            idle = 0 if has_gained else idle + 1
+            if idle == pace.patience:
+                break
+        return search.best
 
     def _encoder(self, body: Body) -> Encoder:
         unpacks = body.target.cpu == "gfx950"

@@ -4,7 +4,7 @@ import random
 from statistics import geometric_mean
 
 import pytest
-from support import KERNELS, function_of, kernel, llc, run_pass
+from support import KERNELS, dump, function_of, kernel, llc, run_pass
 
 from mirtools import CompileOptions, compile_file
 from mirtools.analysis import Analyses
@@ -163,3 +163,16 @@ def test_the_corpus_beats_llc(cpu, goal):
     assert all(item.after.occupancy >= item.before.occupancy for item in functions)
     assert max(ratios) <= 1.01
     assert geometric_mean(ratios) <= goal
+
+
+def test_copies_sink_past_barriers_only_if_that_is_assumed():
+    path = kernel("gfx1250/gemm_fp8_256x128x128_w4_s2")
+    orders = []
+    for options in ({}, {"amdgpu-sink-async-copies": 1}):
+        function, target = dump(path, Stage.POST_RA)
+        run_pass("coexec-scheduler", function, target, Stage.POST_RA, options)
+        opcodes = (instr.opcode for instr in function.walk())
+        orders.append([name for name in opcodes if "ASYNC_TO_LDS" in name or "BARRIER" in name])
+    original = (instr.opcode for instr in dump(path, Stage.POST_RA)[0].walk())
+    assert orders[0] == [name for name in original if "ASYNC_TO_LDS" in name or "BARRIER" in name]
+    assert orders[1] != orders[0]
