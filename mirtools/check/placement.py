@@ -161,7 +161,7 @@ def compare_barriers(execution: Execution) -> Iterator[Finding]:
     for place, traces in execution.traces.items():
         old, new = (program.blocks[place] for program in execution.programs)
         barrier = next((i for i in old.source.walk() if _is_barrier(target.desc(i))), None)
-        if barrier is None:
+        if barrier is None or _only_adds_waits(old, new):
             continue
         was, now = _by_section(old, traces[0], target), _by_section(new, traces[1], target)
         if {key for _, key in was - now} & {key for _, key in now - was}:
@@ -175,6 +175,16 @@ def compare_barriers(execution: Execution) -> Iterator[Finding]:
 def _is_barrier(desc: InstrDesc) -> bool:
     """`s_wait_alu` covers a hazard between any two instructions on either side of it."""
     return desc.is_unknown or desc.name == "S_WAITCNT_DEPCTR"
+
+
+def _only_adds_waits(old: Block, new: Block) -> bool:
+    was, now = (
+        [(i.opcode, i.operands) for part in block.stretches for i in dict.fromkeys(part.instrs)]
+        for block in (old, new)
+    )
+    remaining = iter(now)
+    added = {opcode for opcode, _ in Counter(now) - Counter(was)}
+    return added <= {"S_WAITCNT_DEPCTR"} and all(item in remaining for item in was)
 
 
 def _by_section(block: Block, trace: Trace, target: Target) -> Counter[tuple[int, Hashable]]:

@@ -177,6 +177,7 @@ def test_nothing_crosses_a_wait_for_the_alu():
     around = "{} = V_NOT_B32_e32 {} @X; S_WAITCNT_DEPCTR 61951; {} = V_NOT_B32_e32 {} @X; END {} {}"
     before = around.format("v2", "v0", "v3", "v1", "v2", "v3")
     assert status(before, around.format("v3", "v1", "v2", "v0", "v2", "v3")) == UNDECIDED
+    assert status(before, f"S_WAITCNT_DEPCTR 61951; {before}") == PROVED
     twice = around.format("v2", "v0", "v3", "v0", "v2", "v3")
     assert status(twice, around.format("v3", "v0", "v2", "v0", "v3", "v2")) == PROVED
 
