@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mirtools.mir import Imm, MachineFunction, MachineInstr, Reg, RegFlag
+from mirtools.target.copy_waits import add_missing_waits
 from mirtools.target.description import Target
 from mirtools.target.hazard_rules import (
     Access,
@@ -126,8 +127,8 @@ def _taken_over(first: Issued, later: Issued) -> int:
 
 
 def pad_hazards(function: MachineFunction, target: Target) -> list[tuple[MachineInstr, str]]:
-    """Put nops before each instruction that has a hazard. Returns those, each with the reason."""
-    padded = []
+    """Put nops or a wait before each instruction that has a hazard. Returns those, and why."""
+    padded = add_missing_waits(function, target)
     # Of equally short paths through a block only one is reported, so a second round may find more.
     while hazards := find_hazards(IssuedCode(function, target)):
         added: dict[MachineInstr, int] = {}

@@ -7,7 +7,7 @@ from mirtools.check.lint.findings import Fault, Finding
 from mirtools.check.lint.groups import check_groups
 from mirtools.check.lint.instructions import check_known, check_vopd
 from mirtools.check.lint.loads import check_loads
-from mirtools.check.lint.spacing import check_spacing
+from mirtools.check.lint.spacing import check_copy_waits, check_spacing
 from mirtools.mir import MachineFunction, Reg
 from mirtools.mir.text import StrPath
 from mirtools.target import Target
@@ -42,6 +42,7 @@ def _faults(code: IssuedCode) -> Iterator[Fault]:
         yield from check_groups(code)
         yield from check_vopd(code)
         yield from check_delays(code)
+        yield from check_copy_waits(code)
     yield from check_spacing(code)
     yield from check_loads(code)
 

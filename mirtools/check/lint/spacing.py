@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from mirtools.check.lint.findings import Fault
+from mirtools.target.copy_waits import find_missing_waits
 from mirtools.target.hazards import Hazard, find_hazards
 from mirtools.target.issued import IssuedCode
 
@@ -16,6 +17,12 @@ def check_spacing(code: IssuedCode) -> Iterator[Fault]:
         else:
             message += f"; {worst.guard.later_gap} will do only on later steppings"
             yield Fault("warning", rule, instr, message, cause)
+
+
+def check_copy_waits(code: IssuedCode) -> Iterator[Fault]:
+    """Only a warning, as a wait for a count above 0 may already cover a copy's sources."""
+    for instr, fault in {fault.second.instr: fault for fault in find_missing_waits(code)}.items():
+        yield Fault("warning", "copy-wait", instr, fault.describe(), fault.first.instr)
 
 
 def _hits_every_stepping(hazard: Hazard) -> bool:

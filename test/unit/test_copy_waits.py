@@ -1,0 +1,46 @@
+"""The waits around asynchronous copies in expert scheduling mode."""
+
+import pytest
+from support import function_of
+
+from mirtools.check.equivalence import check_function
+from mirtools.check.lint import lint_function
+from mirtools.target.hazards import pad_hazards
+
+EXPERT = "S_SETREG_IMM32_B32 2, 2074, implicit-def $mode, implicit $mode"
+WRITE = "$vgpr2 = V_MOV_B32_e32 0, implicit $exec"
+OTHER = "$vgpr9 = V_MOV_B32_e32 0, implicit $exec"
+COPY = (
+    "GLOBAL_LOAD_ASYNC_TO_LDS_B32 $vgpr2, $vgpr0_vgpr1, 0, 0,"
+    " implicit-def $asynccnt, implicit $exec, implicit $asynccnt"
+)
+STORE = "DS_WRITE_B32_gfx9 $vgpr8, $vgpr9, 0, 0, implicit $exec"
+WRITTEN, ALL_BUT_ONE, READ = (f"S_WAITCNT_DEPCTR {bits}" for bits in (0x0F9F, 0x1F9F, 0xFF83))
+
+
+@pytest.mark.parametrize(
+    ("code", "waits"),
+    [
+        ([EXPERT, WRITE, COPY], [WRITTEN]),
+        ([EXPERT, WRITE, COPY, COPY], [WRITTEN]),
+        ([WRITE, COPY], []),
+        ([EXPERT, OTHER, COPY], []),
+        ([EXPERT, WRITE, OTHER, ALL_BUT_ONE, COPY], []),
+        ([EXPERT, WRITE, ALL_BUT_ONE, COPY], [WRITTEN]),
+        ([EXPERT, WRITE, *[OTHER] * 15, COPY], []),
+        ([EXPERT, OTHER, COPY, ALL_BUT_ONE, STORE], [WRITTEN]),
+        ([EXPERT, COPY, WRITE], [READ]),
+        ([EXPERT, COPY, READ, WRITE], []),
+        ([EXPERT, COPY, WRITE, COPY], [READ, WRITTEN]),
+    ],
+)
+def test_lint_reports_and_padding_adds_the_missing_waits(code, waits):
+    function, target = function_of("\n".join([*code, "S_ENDPGM 0"]))
+    before = function.clone()
+    rules = {finding.rule for finding in lint_function(function, target)}
+    assert rules == ({"copy-wait"} if waits else set())
+    original = set(function.walk())
+    pad_hazards(function, target)
+    assert [str(instr) for instr in function.walk() if instr not in original] == waits
+    assert lint_function(function, target) == []
+    assert check_function(before, function, target).status == "proved"
