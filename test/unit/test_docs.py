@@ -20,7 +20,11 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(console|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ ((?:.*[\\|]\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 BENCHMARKS = sorted(
-    {name for page in PAGES for name in re.findall(r"benchmarks/(\w+)\.py", page.read_text())}
+    {
+        name
+        for page in PAGES
+        for name in re.findall(r"python benchmarks/(\w+)\.py", page.read_text())
+    }
 )
 
 
@@ -113,3 +117,25 @@ def test_the_tutorial_shows_the_example_pass():
     source = (ROOT / "examples" / "loads_first.py").read_text()
     assert len(source.splitlines()) < 30
     assert source in (ROOT / "docs" / "tutorial.md").read_text()
+
+
+# What makes each benchmark small.
+SMALL_RUNS = {
+    "batch": "mx_fp8_unpaired mx_fp8_mixed",
+    "checker": "mx_fp8_unpaired --mutations=5",
+    "coissue": "mx_fp8_mixed gfx950/attn_bf16_128x64",
+    "fuzz_assembly": "--count=200",
+    "fuzz_mir": "--count=200",
+    "reading": "--instructions=2000",
+    "recolor": "gemm_f16_128x128x64_w2 --repeats=1",
+    "scaling": "gfx950/attn_bf16_128x64 --sizes 1 2",
+    "switches": "gemm_f16_128x128x64_w2",
+    "triton_hook": "gemm_f16_64x64x128",
+}
+
+
+@pytest.mark.benchmarks
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_benchmarks_run(name, run):
+    arguments = SMALL_RUNS.get(name, "mx_fp8_mixed").split()
+    assert re.search(r"\d", run("python", f"benchmarks/{name}.py", *arguments))
