@@ -70,7 +70,12 @@ def _defines_as_much(
     block: MachineBasicBlock, bare: dict[MachineInstr, tuple[Operand, ...]], target: Target
 ) -> bool:
     """Whether the verifier can do without the hints, which also excuse partly undefined tuples."""
-    defined = {unit for live in block.live_ins for unit in _vector_units(Reg(live.name), target)}
+    defined = {
+        unit
+        for live in block.live_ins
+        for lane, unit in enumerate(_vector_units(Reg(live.name), target))
+        if live.lanes is None or live.lanes >> lane & 1
+    }
     promised: set[int] = set()
     for instr in block:
         if is_debug(instr):

@@ -34,7 +34,7 @@ class Renaming:
         self.body = body
         function, target = body.function, body.target
         reserved = _reserved_registers(function, target)
-        is_kernel = function.header.mapping("machineFunctionInfo").get("isEntryFunction")
+        is_kernel = function.header.mapping("machineFunctionInfo").get("isEntryFunction") == "true"
         traces = body.trace(Numbering(function, target), live_out)
         self._frames: list[Frame] = []
         self.demands: list[Demand] = []  # the values that compete for the usable registers

@@ -46,7 +46,8 @@ class _Linker:
     def _guards_source(self, item: Linked, access: Access) -> bool:
         """Whether overwriting this operand too soon costs a wait or a nop."""
         if item.record[m.KIND] == m.MEMORY:
-            return self.is_gfx1250 and access.is_vector and item.record[m.COUNTER] != m.COPIES
+            is_tracked = self.expert or item.record[m.COUNTER] != m.COPIES
+            return self.is_gfx1250 and access.is_vector and is_tracked
         if item.record[m.KIND] == m.MATRIX:
             return self.is_gfx1250 or access.index == item.accumulator
         return item.spacing.source_write > 0
@@ -91,7 +92,7 @@ class _Linker:
             _raise(links, m.GAP, index, spacing.scalar_read if kind <= m.MATRIX else 0)
         elif kind == m.MEMORY:
             _raise(links, m.GAP, index, spacing.memory_read)
-            self._link_writeback(links, item, index)
+            self._link_writeback(links, index)
         elif kind == m.MATRIX:
             _raise(links, m.GAP, index, spacing.matrix_read)
         elif not kind == producer_kind == m.TRANS:
@@ -106,7 +107,7 @@ class _Linker:
                 links[m.LOADED, index] = 0
         elif kind == m.MEMORY:
             _raise(links, m.GAP, index, producer.spacing.memory_read)
-            self._link_writeback(links, item, index)
+            self._link_writeback(links, index)
         elif kind < m.MATRIX:
             _raise(links, m.GAP, index, producer.spacing.vector_write)
 
@@ -119,10 +120,10 @@ class _Linker:
         elif kind < m.MATRIX and kind != reader.record[m.KIND]:
             _raise(links, m.GAP, index, reader.spacing.source_write)
 
-    def _link_writeback(self, links: _Links, item: Linked, index: int) -> None:
-        """In expert mode llc, not the hardware, keeps memory accesses behind vector results."""
+    def _link_writeback(self, links: _Links, index: int) -> None:
+        """In expert mode a wait, not the hardware, keeps memory accesses behind vector results."""
         is_vector = self.loop[index].record[m.KIND] <= m.MATRIX
-        if self.expert and is_vector and item.record[m.COUNTER] != m.COPIES:
+        if self.expert and is_vector:
             links[m.WRITTEN_BACK, index] = 0
 
 
