@@ -6,11 +6,12 @@ written nor, before overwriting it, for it to be read. Its waits for other acces
 the copies that they count. LLVM's PR #203292 gives the copies their right class.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mirtools.mir import Imm, MachineFunction, MachineInstr
+from mirtools.mir import Imm, MachineBasicBlock, MachineFunction, MachineInstr
 from mirtools.target.description import Target
 from mirtools.target.issued import VECTOR_REGISTERS, Issued, IssuedCode, spell_registers
 
@@ -19,15 +20,18 @@ _NO_WAIT = 0xFF9F
 _VA_VDST, _VM_VSRC = 0xF000, 0x1C
 _MOST_IN_FLIGHT = 15  # VALU instructions, which is what `va_vdst` can count
 _SCHED_MODE, _REGISTER_ID = 26, 0x3F
+# Instructions that may run in the double-precision pipe; our tables do not say which do.
+_WIDE = re.compile(r"_[BFIU]64|_MUL_(LO|HI)_[IU]32")
 
 
 class MissingWait(NamedTuple):
-    """`second` needs the field `counter` of `s_wait_alu` to be 0, because of `first`."""
+    """`second` needs the field `counter` of `s_wait_alu` to fall to `count`, because of `first`."""
 
     first: Issued
     second: Issued
     counter: int
     registers: int
+    count: int
 
     def describe(self) -> str:
         registers = spell_registers(self.registers)
@@ -54,28 +58,39 @@ def _follow(code: IssuedCode, place: int, index: int) -> Iterator[MissingWait]:
     first = code.blocks[place][index]
     is_copy = _is_copy(first)
     watched = (first.reads if is_copy else first.writes) & VECTOR_REGISTERS
-    paths, seen = [(place, index + 1, 0, False)], set()
+    pipe = _pipe(first)
+    # Each pipe finishes in order: the writer is done if no more are pending than are `behind` it.
+    paths, seen = [(place, index + 1, 0, 0, False)], set()
     while paths:
-        place, start, later, has_copied = paths.pop()
+        place, start, later, behind, has_copied = paths.pop()
         for item in code.blocks[place][start:]:
             if is_copy:
-                if _count(item, _VM_VSRC) == 0 or _ends_copies(item):
+                if _count(item.instr, _VM_VSRC) == 0 or _ends_copies(item):
                     break
                 shared = item.writes & watched if "VMEM" not in item.desc.flags else 0
             else:
-                later += _is_valu(item) and not item.desc.name.startswith("V_NOP")
-                if min(_count(item, _VA_VDST), _MOST_IN_FLIGHT) <= later:
+                if _is_valu(item) and not item.desc.name.startswith("V_NOP"):
+                    later += 1
+                    behind += pipe != "" and _pipe(item) == pipe
+                if later >= _MOST_IN_FLIGHT or _count(item.instr, _VA_VDST) <= behind:
                     break
                 has_copied |= _is_copy(item)
                 shared = item.reads & watched if has_copied and _is_access(item) else 0
             if shared:
-                yield MissingWait(first, item, _VM_VSRC if is_copy else _VA_VDST, shared)
+                yield MissingWait(first, item, _VM_VSRC if is_copy else _VA_VDST, shared, behind)
                 break
         else:
             for successor in code.successors[place]:
-                if (successor, later, has_copied) not in seen:
-                    seen.add((successor, later, has_copied))
-                    paths.append((successor, 0, later, has_copied))
+                if (successor, later, behind, has_copied) not in seen:
+                    seen.add((successor, later, behind, has_copied))
+                    paths.append((successor, 0, later, behind, has_copied))
+
+
+def _pipe(item: Issued) -> str:
+    """The pipe of a VALU instruction, or '' where we rely on no order."""
+    if item.desc.is_wmma or _WIDE.search(item.desc.name):
+        return ""
+    return "trans" if "TRANS" in item.desc.flags else "core"
 
 
 def _is_copy(item: Issued) -> bool:
@@ -101,9 +116,9 @@ def _ends_copies(item: Issued) -> bool:
     return item.desc.name == "S_WAIT_ASYNCCNT" and item.instr.operands[0] == Imm(0)
 
 
-def _count(item: Issued, counter: int) -> int:
+def _count(instr: MachineInstr, counter: int) -> int:
     """What an instruction waits for a counter to fall to; its largest value if it does not wait."""
-    operand = item.instr.operands[0] if item.desc.name == _WAIT else None
+    operand = instr.operands[0] if instr.opcode == _WAIT else None
     return (counter & (operand.value if type(operand) is Imm else -1)) // (counter & -counter)
 
 
@@ -112,7 +127,7 @@ def add_missing_waits(function: MachineFunction, target: Target) -> list[tuple[M
     if target.cpu != "gfx1250":
         return []
     added = []
-    # Each path shows only its first fault, so a second round may find more.
+    # Each path shows only its first fault, and a wait may serve later ones; so go in rounds.
     while missing := list(find_missing_waits(IssuedCode(function, target))):
         faults = defaultdict(list)
         for fault in missing:
@@ -120,14 +135,28 @@ def add_missing_waits(function: MachineFunction, target: Target) -> list[tuple[M
         for block in function.blocks:
             # For each counter that has got a wait in this block, the instructions since.
             since: dict[int, set[MachineInstr]] = {}
-            for instr in list(block.walk()):
-                for fault in faults.get(instr, ()):
+            for whole in list(block):
+                own = [fault for instr in whole.walk() for fault in faults.get(instr, ())]
+                for fault in sorted(own, key=lambda fault: fault.count):
                     if fault.counter not in since or fault.first.instr in since[fault.counter]:
-                        wait = instr.derive(_WAIT, [Imm(_NO_WAIT & ~fault.counter)])
-                        wait.flags = ()
-                        block.insert_before(instr, wait)
-                        added.append((instr, fault.describe()))
+                        # A wait would end a clause, so it goes in front.
+                        is_inside = fault.first.instr in whole.bundled
+                        _wait_before(block, fault.second.instr if is_inside else whole, fault)
+                        added.append((fault.second.instr, fault.describe()))
                         since[fault.counter] = set()
                 for instrs in since.values():
-                    instrs.add(instr)
+                    instrs.update(whole.walk())
     return added
+
+
+def _wait_before(block: MachineBasicBlock, anchor: MachineInstr, fault: MissingWait) -> None:
+    """Tighten the wait that stands there, or add one."""
+    place = block.instructions.index(anchor) if anchor in block.instructions else 0
+    wait = block.instructions[place - 1]
+    if not (place and wait.opcode == _WAIT and type(wait.operands[0]) is Imm):
+        wait = anchor.derive(_WAIT, [Imm(_NO_WAIT)])
+        wait.flags = ()
+        block.insert_before(anchor, wait)
+    count, bits = min(fault.count, _count(wait, fault.counter)), wait.operands[0]
+    assert type(bits) is Imm
+    wait.set_operand(0, Imm(bits.value & ~fault.counter | count * (fault.counter & -fault.counter)))

@@ -48,6 +48,7 @@ class _Guard:
     def __init__(self, route: Route, added: Sequence[Pass]) -> None:
         self.route = route
         self.reference = route.untouched()
+        self.limits = dict(self.reference.figures)
         self.passes = [*self._fitting_passes(), *added]
         self.min_waves = max((getattr(item, "occupancy", 0) for item in self.passes), default=0)
         self.verdicts: list[Remark] = []
@@ -62,7 +63,7 @@ class _Guard:
                 for name in self.reference.figures:
                     if self._is_better(name, candidate, best.get(name)):
                         best[name] = candidate
-        chosen = {name: best.get(name) or self._fallback() for name in self.reference.figures}
+        chosen = {name: best.get(name) or self._least_cost(name) for name in self.reference.figures}
         result = self._combine(chosen)
         if result is None:
             result = self._fallback()
@@ -120,6 +121,15 @@ class _Guard:
             self._attempt(_Plan(SAFE_LOWERING, [], Stage.SSA))
         return self.tried[-1]
 
+    def _least_cost(self, name: str) -> Candidate:
+        """Where what llc leaves out costs cycles, a plan need only beat llc's code made safe."""
+        fallback = self._fallback()
+        self.limits[name] = self.limits[name]._replace(
+            loop_cycles=fallback.figures[name].loop_cycles
+        )
+        bolder = (item for item in self.tried if not self._objection(name, item))
+        return min([fallback, *bolder], key=lambda item: item.figures[name].loop_cycles)
+
     def _is_clear_gain(self, name: str, candidate: Candidate | None) -> bool:
         cycles = self.reference.figures[name].loop_cycles
         return candidate is not None and candidate.figures[name].loop_cycles <= _CLEAR_GAIN * cycles
@@ -133,8 +143,7 @@ class _Guard:
         return rival is None or cycles < _CLEAR_WIN * rival.figures[name].loop_cycles
 
     def _objection(self, name: str, candidate: Candidate) -> str:
-        before, after = self.reference.figures[name], candidate.figures[name]
-        if regression := after.regression_from(before, self.min_waves):
+        if regression := candidate.figures[name].regression_from(self.limits[name], self.min_waves):
             return regression
         errors = (error for error in candidate.errors if error.function == name)
         return next((f"it breaks the rule {item.rule}: {item.message}" for item in errors), "")

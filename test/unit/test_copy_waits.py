@@ -16,6 +16,8 @@ COPY = (
 )
 STORE = "DS_WRITE_B32_gfx9 $vgpr8, $vgpr9, 0, 0, implicit $exec"
 WRITTEN, ALL_BUT_ONE, READ = (f"S_WAITCNT_DEPCTR {bits}" for bits in (0x0F9F, 0x1F9F, 0xFF83))
+WIDE = "$vgpr10_vgpr11 = V_ADD_U64_e32 0, $vgpr10_vgpr11, implicit $exec"
+EXP = "$vgpr12 = V_EXP_F32_e32 $vgpr13, implicit $mode, implicit $exec"
 
 
 @pytest.mark.parametrize(
@@ -25,12 +27,15 @@ WRITTEN, ALL_BUT_ONE, READ = (f"S_WAITCNT_DEPCTR {bits}" for bits in (0x0F9F, 0x
         ([EXPERT, WRITE, COPY, COPY], [WRITTEN]),
         ([WRITE, COPY], []),
         ([EXPERT, OTHER, COPY], []),
-        ([EXPERT, WRITE, OTHER, ALL_BUT_ONE, COPY], []),
+        ([EXPERT, WRITE, OTHER, COPY], [ALL_BUT_ONE]),
+        ([EXPERT, WRITE, OTHER, EXP, WIDE, COPY], [ALL_BUT_ONE]),
+        ([EXPERT, WRITE, OTHER, ALL_BUT_ONE, COPY], [ALL_BUT_ONE]),
+        ([EXPERT, WRITE, EXP, ALL_BUT_ONE, COPY], [WRITTEN]),
         ([EXPERT, WRITE, ALL_BUT_ONE, COPY], [WRITTEN]),
         ([EXPERT, WRITE, *[OTHER] * 15, COPY], []),
         ([EXPERT, OTHER, COPY, ALL_BUT_ONE, STORE], [WRITTEN]),
         ([EXPERT, COPY, WRITE], [READ]),
-        ([EXPERT, COPY, READ, WRITE], []),
+        ([EXPERT, COPY, READ, WRITE], [READ]),
         ([EXPERT, COPY, WRITE, COPY], [READ, WRITTEN]),
     ],
 )
@@ -38,9 +43,16 @@ def test_lint_reports_and_padding_adds_the_missing_waits(code, waits):
     function, target = function_of("\n".join([*code, "S_ENDPGM 0"]))
     before = function.clone()
     rules = {finding.rule for finding in lint_function(function, target)}
-    assert rules == ({"copy-wait"} if waits else set())
-    original = set(function.walk())
+    assert rules == ({"copy-wait"} if set(waits) - set(code) else set())
     pad_hazards(function, target)
-    assert [str(instr) for instr in function.walk() if instr not in original] == waits
+    assert [str(instr) for instr in function.walk() if "DEPCTR" in instr.opcode] == waits
     assert lint_function(function, target) == []
     assert check_function(before, function, target).status == "proved"
+
+
+def test_a_wait_goes_in_front_of_a_clause():
+    function, target = function_of(
+        f"{EXPERT}\n{WRITE}\nBUNDLE {{\nS_CLAUSE 1\n{COPY}\n{COPY}\n}}\nS_ENDPGM 0"
+    )
+    pad_hazards(function, target)
+    assert [str(instr) for instr in function.blocks[0]][1:4] == [WRITE, WRITTEN, "BUNDLE"]

@@ -55,6 +55,7 @@ from mirtools.analysis.cycles.machine import (
     SPLITS,
     TRAVELLED,
     VA_SSRC,
+    VA_VDST,
     VALU,
     VALU_FREE,
     WAITED,
@@ -85,6 +86,9 @@ MODE, MODE_PINNED, SWITCHES = range(PREDICTION + 6, PREDICTION + 9)
 # iteration, so its va_vdst waits are looser, and leave more for later instructions to wait for.
 FIRST_VISIT_KINDS, FIRST_VISIT_WAITED = range(PREDICTION + 9, PREDICTION + 11)
 UNPAIRED: Final = PREDICTION + 11  # the last op, if it could be the first half of a VOPD
+
+# The waits of asynchronous copies are ours, added after llc's, which therefore cannot rely on them.
+COPY_WAITED, LAST_OFF_CORE = range(PREDICTION + 12, PREDICTION + 14)
 
 # The bits of RULES.
 VECTOR_NOPS: Final = 1  # hazards are padded with v_nop, not with s_nop
@@ -124,6 +128,8 @@ def step(machine: Machine, op: int) -> None:
         state[PENDING_KINDS] |= 1 << kind
         state[FIRST_VISIT_KINDS] |= 1 << kind
     issue(machine, op)
+    if VALU < kind <= MATRIX:
+        state[LAST_OFF_CORE] = state[COUNTS + WRITEBACKS]
     if ops[op + FLAGS] & SPLITS and state[NOW] <= state[WINDOW_END]:
         state[NOW] += 1
         state[TRAVELLED] += 1
@@ -218,6 +224,16 @@ def _wait_for_writeback(state: Ints, sequence: int) -> bool:
     return True
 
 
+def _wait_before_copy(state: Ints, sequence: int) -> bool:
+    younger = state[COUNTS + WRITEBACKS] - sequence
+    if younger > MOST_WRITEBACKS or sequence <= max(state[COPY_WAITED], state[WAITED + WRITEBACKS]):
+        return False
+    allowed = state[COUNTS + WRITEBACKS] - max(sequence, state[LAST_OFF_CORE])
+    stall_until(state, bound(completion(state, WRITEBACKS, allowed), VA_VDST))
+    state[COPY_WAITED] = state[COUNTS + WRITEBACKS] - allowed
+    return True
+
+
 def _insert_waits_and_nops(machine: Machine, op: int) -> None:
     ops, links, state, marks = machine
     counters = 0
@@ -249,8 +265,10 @@ def _insert_waits_and_nops(machine: Machine, op: int) -> None:
                 state[SOURCES_READ] = marks[mark + POSITION]
                 waits_for_alu = True
         link += LINK_SIZE
-    if written and _wait_for_writeback(state, written):
-        waits_for_alu = True
+    if written and ops[op + COUNTER] == COPIES:
+        waits_for_alu |= _wait_before_copy(state, written)
+    elif written:
+        waits_for_alu |= _wait_for_writeback(state, written)
     while counters:
         _take_slot(state, EXPOSES_SWITCH)
         counters &= counters - 1
