@@ -17,6 +17,9 @@ from mirtools.check.values import Value
 from mirtools.mir import Imm, MachineInstr, Reg
 from mirtools.target import InstrDesc, Target
 
+_ALU_WAIT = "S_WAITCNT_DEPCTR"
+_ALU_WAIT_FIELDS = (0xF000, 0xE00, 0x100, 0x80, 0x1C, 0x2, 0x1)
+
 
 def compare_ties(before: Program, after: Program) -> Iterator[Finding]:
     """Hardware reads a tied source from the result's register, and writes some results early."""
@@ -174,17 +177,28 @@ def compare_barriers(execution: Execution) -> Iterator[Finding]:
 @cache
 def _is_barrier(desc: InstrDesc) -> bool:
     """`s_wait_alu` covers a hazard between any two instructions on either side of it."""
-    return desc.is_unknown or desc.name == "S_WAITCNT_DEPCTR"
+    return desc.is_unknown or desc.name == _ALU_WAIT
 
 
 def _only_adds_waits(old: Block, new: Block) -> bool:
+    """Whether the blocks differ only by new or longer `s_wait_alu`."""
     was, now = (
-        [(i.opcode, i.operands) for part in block.stretches for i in dict.fromkeys(part.instrs)]
+        [instr for part in block.stretches for instr in dict.fromkeys(part.instrs)]
         for block in (old, new)
     )
+    others = [sum(instr.opcode != _ALU_WAIT for instr in code) for code in (was, now)]
     remaining = iter(now)
-    added = {opcode for opcode, _ in Counter(now) - Counter(was)}
-    return added <= {"S_WAITCNT_DEPCTR"} and all(item in remaining for item in was)
+    return others[0] == others[1] and all(
+        any(_does_as_much(later, instr) for later in remaining) for instr in was
+    )
+
+
+def _does_as_much(new: MachineInstr, old: MachineInstr) -> bool:
+    if new.opcode == old.opcode == _ALU_WAIT:
+        now, was = new.operands[0], old.operands[0]
+        if type(now) is Imm and type(was) is Imm:
+            return all(now.value & field <= was.value & field for field in _ALU_WAIT_FIELDS)
+    return (new.opcode, new.operands) == (old.opcode, old.operands)
 
 
 def _by_section(block: Block, trace: Trace, target: Target) -> Counter[tuple[int, Hashable]]:

@@ -34,6 +34,7 @@ EXP = "$vgpr12 = V_EXP_F32_e32 $vgpr13, implicit $mode, implicit $exec"
         ([EXPERT, WRITE, ALL_BUT_ONE, COPY], [WRITTEN]),
         ([EXPERT, WRITE, *[OTHER] * 15, COPY], []),
         ([EXPERT, OTHER, COPY, ALL_BUT_ONE, STORE], [WRITTEN]),
+        ([EXPERT, COPY, WRITE, ALL_BUT_ONE, COPY, OTHER], [READ, WRITTEN]),
         ([EXPERT, COPY, WRITE], [READ]),
         ([EXPERT, COPY, READ, WRITE], [READ]),
         ([EXPERT, COPY, WRITE, COPY], [READ, WRITTEN]),
