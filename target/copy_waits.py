@@ -20,8 +20,8 @@ _NO_WAIT = 0xFF9F
 _VA_VDST, _VM_VSRC = 0xF000, 0x1C
 _MOST_IN_FLIGHT = 15  # VALU instructions, which is what `va_vdst` can count
 _SCHED_MODE, _REGISTER_ID = 26, 0x3F
-# Instructions that may run in the double-precision pipe; our tables do not say which do.
-_WIDE = re.compile(r"_[BFIU]64|_MUL_(LO|HI)_[IU]32")
+# These may run in the double-precision or the matrix pipe, going by the waits that llc 22 inserts.
+_OFF_CORE = re.compile(r"_F64|_DOT")
 
 
 class MissingWait(NamedTuple):
@@ -88,7 +88,7 @@ def _follow(code: IssuedCode, place: int, index: int) -> Iterator[MissingWait]:
 
 def _pipe(item: Issued) -> str:
     """The pipe of a VALU instruction, or '' where we rely on no order."""
-    if item.desc.is_wmma or _WIDE.search(item.desc.name):
+    if item.desc.is_wmma or _OFF_CORE.search(item.desc.name):
         return ""
     return "trans" if "TRANS" in item.desc.flags else "core"
 

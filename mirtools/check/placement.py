@@ -166,6 +166,11 @@ def compare_barriers(execution: Execution) -> Iterator[Finding]:
         barrier = next((i for i in old.source.walk() if _is_barrier(target.desc(i))), None)
         if barrier is None or _only_adds_waits(old, new):
             continue
+        kept = new.source.walk()
+        for wait in (instr for instr in old.source.walk() if instr.opcode == _ALU_WAIT):
+            if not any(_does_as_much(instr, wait) for instr in kept):
+                yield refuted(f"bb.{new.source.number}: {quote(wait)} is gone, or waits for less")
+                return
         was, now = _by_section(old, traces[0], target), _by_section(new, traces[1], target)
         if {key for _, key in was - now} & {key for _, key in now - was}:
             yield undecided(

@@ -16,6 +16,7 @@ from mirtools.passes.coexec.search import Search
 _WORK_PER_INSTRUCTION: Final = 2_000
 _PROGRESS: Final = 0.997  # a round that leaves more of the price than this is idle
 _NEAR: Final = 1.01
+_ATTEMPTS: Final = 3
 _UNLIMITED: Final = 1 << 20
 
 # The shares of the registers that are held back, one after another, while an order does not pack.
@@ -69,29 +70,43 @@ class Optimiser:
     def allocated(self, body: Body, rename: bool) -> Outcome:
         """Search as if short-lived values had no registers yet, and again once they have."""
         search = Search(self._workspace(body, self._encoder(body)), [body.order])
-        before = search.best.price
-        renaming = Renaming(body, self.live_out, self.vgprs, self.top) if rename else None
-        if renaming and renaming.webs:
-            fit, is_near = self._with_free_registers(renaming)
-            renamed = renaming.realise(*fit)
-            polishing = Search(self._workspace(renamed, self._encoder(renamed)), [renamed.order])
-            best = self._converge(polishing, _POLISH if is_near else _THOROUGH)
-            if best.price < before:
-                renamed.apply(best.order)
-                moved = sum(first != web.first for web, first in fit.registers.items())
-                return Outcome(renamed, before, best.price, moved)
+        outcome = Outcome(body, search.best.price, search.best.price)
+        # Each attempt starts from the registers of the last, which may pack other orders.
+        for attempt in range(_ATTEMPTS if rename else 0):
+            price = outcome.after
+            outcome = self._renamed(outcome, attempt)
+            if outcome.after > price * _PROGRESS:
+                break
+        if outcome.after < outcome.before:
+            return outcome
         best = self._converge(search, _THOROUGH)
         body.apply(best.order)
-        return Outcome(body, before, best.price)
+        return outcome._replace(after=best.price)
 
-    def _with_free_registers(self, renaming: Renaming) -> tuple[Fit, bool]:
+    def _renamed(self, start: Outcome, attempt: int) -> Outcome:
+        """A better outcome with other registers, or else the same."""
+        renaming = Renaming(start.body, self.live_out, self.vgprs, self.top)
+        if not renaming.webs:
+            return start
+        fit, is_near = self._with_free_registers(renaming, attempt)
+        body = renaming.realise(*fit)
+        polishing = Search(self._workspace(body, self._encoder(body)), [body.order])
+        best = self._converge(polishing, _POLISH if is_near else _THOROUGH)
+        if best.price >= start.after:
+            return start
+        body.apply(best.order)
+        moved = sum(first != web.first for web, first in fit.registers.items())
+        ordered = Body(body.function, body.target, body.blocks)
+        return Outcome(ordered, start.before, best.price, max(moved, start.renamed))
+
+    def _with_free_registers(self, renaming: Renaming, attempt: int) -> tuple[Fit, bool]:
         """The best order that has registers, and whether it is near to what the search wanted."""
         lifted, capacity = renaming.lifted, renaming.capacity
         encoder, clobbers = self._encoder(lifted), renaming.body.clobbers
         workspace = self._workspace(
             lifted, encoder, renaming.demands, clobbers, renaming.openings()
         )
-        search = Search(workspace, [lifted.order])
+        search = Search(workspace, [lifted.order], attempt)
         fit, price = renaming.original, search.best.price
         for margin in _MARGINS:
             workspace.limit_pressure(capacity - ceil(capacity * margin), _UNLIMITED, fit.order)

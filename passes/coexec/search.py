@@ -56,9 +56,9 @@ class _Recipe(NamedTuple):
 class Search:
     """Keeps the best order that it has seen. `improve` may be called again for more."""
 
-    def __init__(self, workspace: Workspace, seeds: Sequence[Order]) -> None:
+    def __init__(self, workspace: Workspace, seeds: Sequence[Order], attempt: int = 0) -> None:
         self.workspace = workspace
-        self.random = random.Random(0)
+        self.random = random.Random(attempt)
         self._elite: list[_Recipe] = []
         self.restart(seeds)
 

@@ -1,7 +1,7 @@
 """The waits around asynchronous copies in expert scheduling mode."""
 
 import pytest
-from support import function_of
+from support import function_of, llc, mir_text
 
 from mirtools.check.equivalence import check_function
 from mirtools.check.lint import lint_function
@@ -17,6 +17,8 @@ COPY = (
 STORE = "DS_WRITE_B32_gfx9 $vgpr8, $vgpr9, 0, 0, implicit $exec"
 WRITTEN, ALL_BUT_ONE, READ = (f"S_WAITCNT_DEPCTR {bits}" for bits in (0x0F9F, 0x1F9F, 0xFF83))
 WIDE = "$vgpr10_vgpr11 = V_ADD_U64_e32 0, $vgpr10_vgpr11, implicit $exec"
+DOUBLE = "$vgpr10_vgpr11 = V_FLOOR_F64_e32 $vgpr10_vgpr11, implicit $mode, implicit $exec"
+DOT = "$vgpr14 = V_DOT4_U32_U8 8, $vgpr14, 8, $vgpr14, 8, $vgpr14, 0, 0, 0, implicit $exec"
 EXP = "$vgpr12 = V_EXP_F32_e32 $vgpr13, implicit $mode, implicit $exec"
 
 
@@ -28,7 +30,7 @@ EXP = "$vgpr12 = V_EXP_F32_e32 $vgpr13, implicit $mode, implicit $exec"
         ([WRITE, COPY], []),
         ([EXPERT, OTHER, COPY], []),
         ([EXPERT, WRITE, OTHER, COPY], [ALL_BUT_ONE]),
-        ([EXPERT, WRITE, OTHER, EXP, WIDE, COPY], [ALL_BUT_ONE]),
+        ([EXPERT, WRITE, OTHER, EXP, DOUBLE, COPY], [ALL_BUT_ONE]),
         ([EXPERT, WRITE, OTHER, ALL_BUT_ONE, COPY], [ALL_BUT_ONE]),
         ([EXPERT, WRITE, EXP, ALL_BUT_ONE, COPY], [WRITTEN]),
         ([EXPERT, WRITE, ALL_BUT_ONE, COPY], [WRITTEN]),
@@ -57,3 +59,23 @@ def test_a_wait_goes_in_front_of_a_clause():
     )
     pad_hazards(function, target)
     assert [str(instr) for instr in function.blocks[0]][1:4] == [WRITE, WRITTEN, "BUNDLE"]
+
+
+@pytest.mark.parametrize("between", [OTHER, WIDE, DOUBLE, DOT, EXP])
+def test_a_copy_waits_as_llc_makes_a_store_wait(between):
+    store = "DS_WRITE_B32_gfx9 $vgpr2, $vgpr8, 0, 0, implicit $exec"
+    kernel = mir_text(
+        f"{WRITE}\n{between}\n{store}", header="machineFunctionInfo: {isEntryFunction: true}\n"
+    )
+    flags = ["-x=mir", "-run-pass=si-insert-waitcnts", "-amdgpu-expert-scheduling-mode"]
+    theirs = [line.strip() for line in llc(kernel, "gfx1250", *flags).splitlines()]
+    function, target = function_of("\n".join([EXPERT, WRITE, between, COPY]))
+    pad_hazards(function, target)
+    assert str(function.blocks[0].instructions[-2]) == theirs[theirs.index(store) - 1]
+
+
+@pytest.mark.parametrize("weaker", [[ALL_BUT_ONE], [READ], []])
+def test_the_checker_refutes_a_weaker_wait(weaker):
+    before, target = function_of("\n".join([WRITE, WRITTEN, COPY, "S_ENDPGM 0"]))
+    after, _ = function_of("\n".join([WRITE, *weaker, COPY, "S_ENDPGM 0"]))
+    assert check_function(before, after, target).status == "refuted"

@@ -88,7 +88,7 @@ FIRST_VISIT_KINDS, FIRST_VISIT_WAITED = range(PREDICTION + 9, PREDICTION + 11)
 UNPAIRED: Final = PREDICTION + 11  # the last op, if it could be the first half of a VOPD
 
 # The waits of asynchronous copies are ours, added after llc's, which therefore cannot rely on them.
-COPY_WAITED, LAST_OFF_CORE = range(PREDICTION + 12, PREDICTION + 14)
+COPY_WAITED, LAST_OFF_CORE, CLAUSE_LENGTH = range(PREDICTION + 12, PREDICTION + 15)
 
 # The bits of RULES.
 VECTOR_NOPS: Final = 1  # hazards are padded with v_nop, not with s_nop
@@ -229,9 +229,11 @@ def _wait_before_copy(state: Ints, sequence: int) -> bool:
     if younger > MOST_WRITEBACKS or sequence <= max(state[COPY_WAITED], state[WAITED + WRITEBACKS]):
         return False
     allowed = state[COUNTS + WRITEBACKS] - max(sequence, state[LAST_OFF_CORE])
-    stall_until(state, bound(completion(state, WRITEBACKS, allowed), VA_VDST))
+    # The wait stands in front of the whole clause, and holds up the copies that are in it already.
+    ahead = state[CLAUSE_LENGTH] if state[LAST_FLAGS] & COPIES_CLAUSED else 0
+    stall_until(state, bound(completion(state, WRITEBACKS, allowed) + ahead, VA_VDST))
     state[COPY_WAITED] = state[COUNTS + WRITEBACKS] - allowed
-    return True
+    return not ahead
 
 
 def _insert_waits_and_nops(machine: Machine, op: int) -> None:
@@ -308,10 +310,11 @@ def _pair(machine: Machine, op: int) -> None:
 
 def _join_clause(state: Ints, flags: int) -> None:
     if not flags & state[LAST_FLAGS] & (CLAUSED | COPIES_CLAUSED):
-        state[IN_CLAUSE] = 0
+        state[IN_CLAUSE] = state[CLAUSE_LENGTH] = 0
     elif not state[IN_CLAUSE]:
         state[IN_CLAUSE] = 1
         _take_scalar_slot(state)
+    state[CLAUSE_LENGTH] += 1
 
 
 def _insert_delay(machine: Machine, op: int) -> None:
