@@ -1,8 +1,8 @@
 """Verdicts that turn on what no operand says: encodings, calling conventions, modes and waits."""
 
 import pytest
+from check_pairs import PROVED, REFUTED, UNDECIDED, edited, expand, status, swapped, verdict
 from support import function_of, mir_text
-from test_check import PROVED, REFUTED, UNDECIDED, edited, expand, status, swapped, verdict
 
 from mirtools.analysis import Analyses
 from mirtools.check.equivalence import check_modules

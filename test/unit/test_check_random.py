@@ -6,8 +6,8 @@ import re
 from collections import Counter
 
 import pytest
+from check_pairs import expand
 from support import CORPUS, KERNELS, ROOT, SHARED, dump, function_of, kernel
-from test_check import expand
 
 from mirtools.check.equivalence import check_function
 from mirtools.mir import MirError, parse_instruction, parse_mir, read_mir
