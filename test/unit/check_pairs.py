@@ -7,6 +7,7 @@ from support import function_of
 from mirtools.check.equivalence import check_function
 
 PROVED, REFUTED, UNDECIDED = "proved", "refuted", "undecided"
+ADD = "v2 = V_ADD_F32_e32 v0, v1 @FP; END v2"
 
 SHORTHAND = [
     (r"\bv\[(\d+):(\d+)\]", lambda m: registers("v", m)),

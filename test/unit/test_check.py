@@ -1,9 +1,7 @@
 """The checker on values, lanes and control flow: what it sees through, and near misses."""
 
 import pytest
-from check_pairs import PROVED, REFUTED, UNDECIDED, edited, status, swapped, verdict
-
-ADD = "v2 = V_ADD_F32_e32 v0, v1 @FP; END v2"
+from check_pairs import ADD, PROVED, REFUTED, UNDECIDED, edited, status, swapped, verdict
 
 
 @pytest.mark.parametrize(

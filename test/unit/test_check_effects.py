@@ -1,7 +1,7 @@
 """The checker on memory, waits, switches and calls: what it accepts, and near misses."""
 
 import pytest
-from check_pairs import PROVED, REFUTED, UNDECIDED, edited, expand, status, swapped, verdict
+from check_pairs import ADD, PROVED, REFUTED, UNDECIDED, edited, expand, status, swapped, verdict
 from support import mir_text
 
 from mirtools.check.equivalence import check_modules
