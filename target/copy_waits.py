@@ -25,13 +25,13 @@ _OFF_CORE = re.compile(r"_F64|_DOT")
 
 
 class MissingWait(NamedTuple):
-    """`second` needs the field `counter` of `s_wait_alu` to fall to `count`, because of `first`."""
+    """Because of `first`, `second` needs this `counter` of `s_wait_alu` to fall to `allowed`."""
 
     first: Issued
     second: Issued
     counter: int
     registers: int
-    count: int
+    allowed: int
 
     def describe(self) -> str:
         registers = spell_registers(self.registers)
@@ -137,7 +137,7 @@ def add_missing_waits(function: MachineFunction, target: Target) -> list[tuple[M
             since: dict[int, set[MachineInstr]] = {}
             for whole in list(block):
                 own = [fault for instr in whole.walk() for fault in faults.get(instr, ())]
-                for fault in sorted(own, key=lambda fault: fault.count):
+                for fault in sorted(own, key=lambda fault: fault.allowed):
                     if fault.counter not in since or fault.first.instr in since[fault.counter]:
                         # A wait would end a clause, so it goes in front.
                         is_inside = fault.first.instr in whole.bundled
@@ -157,6 +157,6 @@ def _wait_before(block: MachineBasicBlock, anchor: MachineInstr, fault: MissingW
         wait = anchor.derive(_WAIT, [Imm(_NO_WAIT)])
         wait.flags = ()
         block.insert_before(anchor, wait)
-    count, bits = min(fault.count, _count(wait, fault.counter)), wait.operands[0]
+    count, bits = min(fault.allowed, _count(wait, fault.counter)), wait.operands[0]
     assert type(bits) is Imm
     wait.set_operand(0, Imm(bits.value & ~fault.counter | count * (fault.counter & -fault.counter)))

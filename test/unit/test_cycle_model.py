@@ -9,6 +9,7 @@ import sys
 import pytest
 from support import CORPUS, ROOT, kernel, llc
 
+from mirtools import CompileOptions, compile_file
 from mirtools.analysis.cycles import CAUSES, model_function
 from mirtools.mir import parse_mir
 from mirtools.target.assembly import parse_assembly
@@ -161,10 +162,12 @@ def test_the_simulator_comments_are_not_read():
         "gfx950/gated_bf16_128x64x64_w4_s2",
     ],
 )
-def test_what_llc_will_insert_is_predicted(name):
+def test_what_llc_and_the_safe_lowering_will_insert_is_predicted(name):
     path = kernel(name)
     cpu = path.parent.name
     module = parse_mir(llc(path.read_text(), cpu, "-stop-after=postmisched"))
     predicted = model_function(module.functions[0], prepare(module, cpu), final=False)
-    final = model(llc(path.read_text(), cpu), cpu)
+    lowering = ["amdgpu-lower-vgpr-encoding"] if cpu == "gfx1250" else []
+    safe = compile_file(path, CompileOptions(cpu=cpu, passes=lowering))
+    final = model(safe.output.decode(), cpu)
     assert predicted.loop_cycles == pytest.approx(final.loop_cycles, rel=0.05)
