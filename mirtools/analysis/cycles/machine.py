@@ -119,6 +119,13 @@ def push_in_order(state: Ints, ring: int, time: int) -> None:
     push(state, ring, max(time, completion(state, ring, 0)))
 
 
+def postpone(state: Ints, ring: int, newest: int, cycles: int) -> None:
+    """Let the `newest` entries complete `cycles` later."""
+    count = state[COUNTS + ring]
+    for index in range(max(count - newest, 0), count):
+        state[TIMES + ring * RING_SIZE + (index & RING_SIZE - 1)] += cycles
+
+
 def _wait_cause(counter: int) -> int:
     if counter <= STORES:
         return LDS_WAIT if counter == LDS else VMEM_WAIT

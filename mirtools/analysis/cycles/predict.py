@@ -58,6 +58,7 @@ from mirtools.analysis.cycles.machine import (
     VA_VDST,
     VALU,
     VALU_FREE,
+    VMEM_QUEUE,
     WAITED,
     WINDOW,
     WINDOW_END,
@@ -69,6 +70,7 @@ from mirtools.analysis.cycles.machine import (
     completion,
     earliest,
     issue,
+    postpone,
     push,
     push_in_order,
     stall_until,
@@ -231,7 +233,10 @@ def _wait_before_copy(state: Ints, sequence: int) -> bool:
     allowed = state[COUNTS + WRITEBACKS] - max(sequence, state[LAST_OFF_CORE])
     # The wait stands in front of the whole clause, and holds up the copies that are in it already.
     ahead = state[CLAUSE_LENGTH] if state[LAST_FLAGS] & COPIES_CLAUSED else 0
+    start = state[NOW]
     stall_until(state, bound(completion(state, WRITEBACKS, allowed) + ahead, VA_VDST))
+    postpone(state, VMEM_QUEUE, ahead, state[NOW] - start)
+    postpone(state, COPIES, ahead, state[NOW] - start)
     state[COPY_WAITED] = state[COUNTS + WRITEBACKS] - allowed
     return not ahead
 
