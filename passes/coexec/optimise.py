@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, inf
 from typing import Final, NamedTuple
 
 from mirtools.analysis.cycles.encode import Encoder
@@ -16,7 +16,8 @@ from mirtools.passes.coexec.search import Search
 _WORK_PER_INSTRUCTION: Final = 2_000
 _PROGRESS: Final = 0.997  # a round that leaves more of the price than this is idle
 _NEAR: Final = 1.01
-_ATTEMPTS: Final = 3
+_ATTEMPTS: Final = 4
+_IDLE_ATTEMPTS: Final = 2
 _UNLIMITED: Final = 1 << 20
 
 # The shares of the registers that are held back, one after another, while an order does not pack.
@@ -72,10 +73,12 @@ class Optimiser:
         search = Search(self._workspace(body, self._encoder(body)), [body.order])
         outcome = Outcome(body, search.best.price, search.best.price)
         # Each attempt starts from the registers of the last, which may pack other orders.
+        idle = 0
         for attempt in range(_ATTEMPTS if rename else 0):
             price = outcome.after
             outcome = self._renamed(outcome, attempt)
-            if outcome.after > price * _PROGRESS:
+            idle = idle + 1 if outcome.after > price * _PROGRESS else 0
+            if idle == _IDLE_ATTEMPTS:
                 break
         if outcome.after < outcome.before:
             return outcome
@@ -107,7 +110,8 @@ class Optimiser:
             lifted, encoder, renaming.demands, clobbers, renaming.openings()
         )
         search = Search(workspace, [lifted.order], attempt)
-        fit, price = renaming.original, search.best.price
+        # A fit that costs more than the start often polishes to less, so the start is no rival.
+        fit, price = renaming.original, inf
         for margin in _MARGINS:
             workspace.limit_pressure(capacity - ceil(capacity * margin), _UNLIMITED, fit.order)
             search.restart([fit.order, lifted.order, search.best.order])
