@@ -3,17 +3,19 @@
 In that mode hardware does not order a memory access against the VALU. llc 22 takes a copy between
 LDS and global memory for a VALU instruction, so it waits neither for the copy's address to be
 written nor, before overwriting it, for it to be read. Its waits for other accesses are too short by
-the copies that they count. LLVM's PR #203292 gives the copies their right class.
+the copies, tensor ones included, that they count. LLVM's PR #203292 gives copies their right class.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from mirtools.mir import Imm, MachineBasicBlock, MachineFunction, MachineInstr
 from mirtools.target.description import Target
 from mirtools.target.issued import VECTOR_REGISTERS, Issued, IssuedCode, spell_registers
+from mirtools.target.opcodes import InstrDesc
 
 _WAIT = "S_WAITCNT_DEPCTR"
 _NO_WAIT = 0xFF9F
@@ -42,7 +44,7 @@ class MissingWait(NamedTuple):
 
 def find_missing_waits(code: IssuedCode) -> Iterator[MissingWait]:
     """The first fault on each path from each writer and each copy."""
-    if not any(map(_sets_expert_mode, code)) or not any(map(_is_copy, code)):
+    if not any(map(_sets_expert_mode, code)) or not any(map(_is_miscounted, code)):
         return
     accessed = 0
     for item in code:
@@ -50,7 +52,7 @@ def find_missing_waits(code: IssuedCode) -> Iterator[MissingWait]:
             accessed |= item.reads & VECTOR_REGISTERS
     for place, block in enumerate(code.blocks):
         for index, item in enumerate(block):
-            if _is_copy(item) or (_is_valu(item) and item.writes & accessed):
+            if _is_copy(item) or (_is_valu(item.desc) and item.writes & accessed):
                 yield from _follow(code, place, index)
 
 
@@ -60,30 +62,29 @@ def _follow(code: IssuedCode, place: int, index: int) -> Iterator[MissingWait]:
     watched = (first.reads if is_copy else first.writes) & VECTOR_REGISTERS
     pipe = _pipe(first)
     # Each pipe finishes in order: the writer is done if no more are pending than are `behind` it.
-    paths, seen = [(place, index + 1, 0, 0, False)], set()
+    paths, seen = [(place, index + 1, 0, False)], set()
     while paths:
-        place, start, later, behind, has_copied = paths.pop()
+        place, start, behind, has_copied = paths.pop()
         for item in code.blocks[place][start:]:
             if is_copy:
                 if _count(item.instr, _VM_VSRC) == 0 or _ends_copies(item):
                     break
-                shared = item.writes & watched if "VMEM" not in item.desc.flags else 0
+                shared = item.writes & watched
             else:
-                if _is_valu(item) and not item.desc.name.startswith("V_NOP"):
-                    later += 1
+                if _is_valu(item.desc) and not item.desc.name.startswith("V_NOP"):
                     behind += pipe != "" and _pipe(item) == pipe
-                if later >= _MOST_IN_FLIGHT or _count(item.instr, _VA_VDST) <= behind:
+                if min(_MOST_IN_FLIGHT, _count(item.instr, _VA_VDST)) <= behind:
                     break
-                has_copied |= _is_copy(item)
+                has_copied |= _is_miscounted(item)
                 shared = item.reads & watched if has_copied and _is_access(item) else 0
             if shared:
                 yield MissingWait(first, item, _VM_VSRC if is_copy else _VA_VDST, shared, behind)
                 break
         else:
             for successor in code.successors[place]:
-                if (successor, later, behind, has_copied) not in seen:
-                    seen.add((successor, later, behind, has_copied))
-                    paths.append((successor, 0, later, behind, has_copied))
+                if (successor, behind, has_copied) not in seen:
+                    seen.add((successor, behind, has_copied))
+                    paths.append((successor, 0, behind, has_copied))
 
 
 def _pipe(item: Issued) -> str:
@@ -97,12 +98,16 @@ def _is_copy(item: Issued) -> bool:
     return "ASYNC_CNT" in item.desc.flags and "VMEM" in item.desc.flags
 
 
+def _is_miscounted(item: Issued) -> bool:
+    return "VALU" in item.desc.flags and not _is_valu(item.desc)
+
+
 def _is_access(item: Issued) -> bool:
     return "VMEM" in item.desc.flags or "DS" in item.desc.flags
 
 
-def _is_valu(item: Issued) -> bool:
-    return "VALU" in item.desc.flags and item.desc.flags.isdisjoint(("MayLoad", "MayStore"))
+def _is_valu(desc: InstrDesc) -> bool:
+    return "VALU" in desc.flags and desc.flags.isdisjoint(("MayLoad", "MayStore"))
 
 
 def _sets_expert_mode(item: Issued) -> bool:
@@ -139,14 +144,20 @@ def add_missing_waits(function: MachineFunction, target: Target) -> list[tuple[M
                 own = [fault for instr in whole.walk() for fault in faults.get(instr, ())]
                 for fault in sorted(own, key=lambda fault: fault.allowed):
                     if fault.counter not in since or fault.first.instr in since[fault.counter]:
-                        # A wait would end a clause, so it goes in front.
-                        is_inside = fault.first.instr in whole.bundled
-                        _wait_before(block, fault.second.instr if is_inside else whole, fault)
+                        _wait_before(block, _anchor(whole, fault, target), fault)
                         added.append((fault.second.instr, fault.describe()))
                         since[fault.counter] = set()
                 for instrs in since.values():
                     instrs.update(whole.walk())
     return added
+
+
+def _anchor(whole: MachineInstr, fault: MissingWait, target: Target) -> MachineInstr:
+    """A wait would end a clause, so it goes in front, unless what it counts is inside."""
+    for instr in takewhile(lambda instr: instr is not fault.second.instr, whole.walk()):
+        if instr is fault.first.instr or _is_valu(target.desc(instr)):
+            return fault.second.instr
+    return whole
 
 
 def _wait_before(block: MachineBasicBlock, anchor: MachineInstr, fault: MissingWait) -> None:

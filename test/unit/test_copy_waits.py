@@ -14,6 +14,12 @@ COPY = (
     "GLOBAL_LOAD_ASYNC_TO_LDS_B32 $vgpr2, $vgpr0_vgpr1, 0, 0,"
     " implicit-def $asynccnt, implicit $exec, implicit $asynccnt"
 )
+TENSOR = (
+    "TENSOR_LOAD_TO_LDS_D2 $sgpr0_sgpr1_sgpr2_sgpr3,"
+    " $sgpr4_sgpr5_sgpr6_sgpr7_sgpr8_sgpr9_sgpr10_sgpr11, 0, 0,"
+    " implicit-def $tensorcnt, implicit $exec, implicit $tensorcnt"
+)
+LOAD = "$vgpr2 = GLOBAL_LOAD_DWORD $vgpr10_vgpr11, 0, 0, implicit $exec"
 STORE = "DS_WRITE_B32_gfx9 $vgpr8, $vgpr9, 0, 0, implicit $exec"
 WRITTEN, ALL_BUT_ONE, READ = (f"S_WAITCNT_DEPCTR {bits}" for bits in (0x0F9F, 0x1F9F, 0xFF83))
 WIDE = "$vgpr10_vgpr11 = V_ADD_U64_e32 0, $vgpr10_vgpr11, implicit $exec"
@@ -37,6 +43,10 @@ EXP = "$vgpr12 = V_EXP_F32_e32 $vgpr13, implicit $mode, implicit $exec"
         ([EXPERT, WRITE, *[OTHER] * 15, COPY], []),
         ([EXPERT, OTHER, COPY, ALL_BUT_ONE, STORE], [WRITTEN]),
         ([EXPERT, COPY, WRITE, ALL_BUT_ONE, COPY, OTHER], [READ, WRITTEN]),
+        ([EXPERT, WRITE, *[EXP] * 15, COPY], [WRITTEN]),
+        ([EXPERT, OTHER, TENSOR, ALL_BUT_ONE, STORE], [WRITTEN]),
+        ([EXPERT, OTHER, TENSOR, WRITE, ALL_BUT_ONE, STORE], [ALL_BUT_ONE]),
+        ([EXPERT, COPY, LOAD], [READ]),
         ([EXPERT, COPY, WRITE], [READ]),
         ([EXPERT, COPY, READ, WRITE], [READ]),
         ([EXPERT, COPY, WRITE, COPY], [READ, WRITTEN]),
@@ -59,6 +69,12 @@ def test_a_wait_goes_in_front_of_a_clause():
     )
     pad_hazards(function, target)
     assert [str(instr) for instr in function.blocks[0]][1:4] == [WRITE, WRITTEN, "BUNDLE"]
+
+
+def test_a_wait_goes_behind_what_it_counts_in_a_bundle():
+    function, target = function_of(f"{EXPERT}\n{WRITE}\nBUNDLE {{\n{OTHER}\n{COPY}\n}}\nS_ENDPGM 0")
+    pad_hazards(function, target)
+    assert [str(instr) for instr in function.walk()][3:6] == [OTHER, ALL_BUT_ONE, COPY]
 
 
 @pytest.mark.parametrize("between", [OTHER, WIDE, DOUBLE, DOT, EXP])
