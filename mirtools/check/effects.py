@@ -27,6 +27,7 @@ _PASS_COPIES = (
     "S_WAIT_DSCNT",
 )
 # The bits of each counter, in the waits that have several.
+_ONE_COUNTER = (0x3F, 0xFFFF)  # whether or not hardware ignores the high bits
 _COUNTER_BITS = {
     "S_WAITCNT": (0xC00F, 0x70, 0xF00),
     "S_WAIT_LOADCNT_DSCNT": (0x3F00, 0x3F),
@@ -95,7 +96,8 @@ def waits_longer(new: MachineInstr, old: MachineInstr) -> bool:
         return False
     match new.operands[:1], old.operands[:1]:
         case (Imm(value=now),), (Imm(value=was),):
-            return all(now & bits <= was & bits for bits in _COUNTER_BITS.get(name, (0x3F,)))
+            fields = _COUNTER_BITS.get(name, _ONE_COUNTER)
+            return all(now & bits <= was & bits for bits in fields)
     return False
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from mirtools.check.barriers import compare_barriers
 from mirtools.check.effects import ASYNC_COPIES_MAY_SINK
 from mirtools.check.encoding import compare_encodings
 from mirtools.check.events import compare_events
@@ -11,7 +12,6 @@ from mirtools.check.findings import Finding, UnsupportedError, undecided
 from mirtools.check.legality import compare_operands
 from mirtools.check.locations import Locations
 from mirtools.check.placement import (
-    compare_barriers,
     compare_indexed_spans,
     compare_matrix_reuse,
     compare_padding,

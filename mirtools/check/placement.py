@@ -1,24 +1,19 @@
 """Rules on where instructions and registers are, which equal values do not imply."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from operator import eq
 
 from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, quote, refuted, shorten, undecided
 from mirtools.check.forms import form_of
 from mirtools.check.locations import is_read
-from mirtools.check.machine import Trace
 from mirtools.check.program import PADDING, Block, Program
 from mirtools.check.steps import SPOILS_INACTIVE
 from mirtools.check.values import Value
 from mirtools.mir import Imm, MachineInstr, Reg
 from mirtools.target import InstrDesc, Target
-
-_ALU_WAIT = "S_WAITCNT_DEPCTR"
-_ALU_WAIT_FIELDS = (0xF000, 0xE00, 0x100, 0x80, 0x1C, 0x2, 0x1)
 
 
 def compare_ties(before: Program, after: Program) -> Iterator[Finding]:
@@ -155,69 +150,4 @@ def _indexed(program: Program) -> list[tuple[str, int]]:
             is_on = instr.opcode.endswith("_ON")
         elif is_on and instr.opcode.startswith(("V_", "COPY")) and instr.opcode not in PADDING:
             found.append((instr.opcode, len(instr.operands)))
-    return found
-
-
-def compare_barriers(execution: Execution) -> Iterator[Finding]:
-    """Nothing may move across an instruction whose operands do not say what it concerns."""
-    target = execution.programs[0].locations.target
-    for place, traces in execution.traces.items():
-        old, new = (program.blocks[place] for program in execution.programs)
-        barrier = next((i for i in old.source.walk() if _is_barrier(target.desc(i))), None)
-        if barrier is None or _only_adds_waits(old, new):
-            continue
-        kept = new.source.walk()
-        for wait in (instr for instr in old.source.walk() if instr.opcode == _ALU_WAIT):
-            if not any(_does_as_much(instr, wait) for instr in kept):
-                yield refuted(f"bb.{new.source.number}: {quote(wait)} is gone, or waits for less")
-                return
-        was, now = _by_section(old, traces[0], target), _by_section(new, traces[1], target)
-        if {key for _, key in was - now} & {key for _, key in now - was}:
-            yield undecided(
-                f"bb.{new.source.number}: an instruction has moved across one that may concern "
-                f"any register, such as {quote(barrier)}"
-            )
-
-
-@cache
-def _is_barrier(desc: InstrDesc) -> bool:
-    """`s_wait_alu` covers a hazard between any two instructions on either side of it."""
-    return desc.is_unknown or desc.name == _ALU_WAIT
-
-
-def _only_adds_waits(old: Block, new: Block) -> bool:
-    """Whether the blocks differ only by new or longer `s_wait_alu`."""
-    was, now = (
-        [instr for part in block.stretches for instr in dict.fromkeys(part.instrs)]
-        for block in (old, new)
-    )
-    others = [sum(instr.opcode != _ALU_WAIT for instr in code) for code in (was, now)]
-    remaining = iter(now)
-    return others[0] == others[1] and all(
-        any(_does_as_much(later, instr) for later in remaining) for instr in was
-    )
-
-
-def _does_as_much(new: MachineInstr, old: MachineInstr) -> bool:
-    if new.opcode == old.opcode == _ALU_WAIT:
-        now, was = new.operands[0], old.operands[0]
-        if type(now) is Imm and type(was) is Imm:
-            return all(now.value & field <= was.value & field for field in _ALU_WAIT_FIELDS)
-    return (new.opcode, new.operands) == (old.opcode, old.operands)
-
-
-def _by_section(block: Block, trace: Trace, target: Target) -> Counter[tuple[int, Hashable]]:
-    """Each opcode and each computed value, with the number of barriers before it.
-
-    Around an unknown opcode, which may use any register, instructions count by their names too.
-    """
-    code = dict.fromkeys(instr for stretch in block.stretches for instr in stretch.instrs)
-    counts = accumulate(int(_is_barrier(target.desc(instr))) for instr in code)
-    sections = dict(zip(code, counts, strict=True))
-    found: Counter[tuple[int, Hashable]] = Counter((sections[i], i.opcode) for i in code)
-    found.update((sections[instr], value) for _, _, value, instr in trace.computed)
-    if any(target.desc(instr).is_unknown for instr in code):
-        for instr, section in sections.items():
-            names = tuple(op.name if type(op) is Reg else op for op in instr.operands)
-            found[section, (instr.opcode, names)] += 1
     return found
