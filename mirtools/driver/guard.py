@@ -128,7 +128,11 @@ class _Guard:
             loop_cycles=fallback.figures[name].loop_cycles
         )
         bolder = (item for item in self.tried if not self._objection(name, item))
-        return min([fallback, *bolder], key=lambda item: item.figures[name].loop_cycles)
+        cheapest = min([fallback, *bolder], key=lambda item: item.figures[name].loop_cycles)
+        if cheapest is not fallback:
+            cycles = self.limits[name].loop_cycles
+            self._say("applied", name, f"llc's code takes {cycles} modelled cycles once it is safe")
+        return cheapest
 
     def _is_clear_gain(self, name: str, candidate: Candidate | None) -> bool:
         cycles = self.reference.figures[name].loop_cycles
