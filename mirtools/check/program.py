@@ -32,7 +32,7 @@ _HINTS = frozenset(
 )
 _COUNTED_WAITS = frozenset(
     {"S_WAITCNT", "S_WAIT_LOADCNT", "S_WAIT_DSCNT", "S_WAIT_KMCNT", "S_WAIT_LOADCNT_DSCNT"}
-    | {"S_WAIT_XCNT", "S_WAIT_STORECNT_DSCNT"}
+    | {"S_WAIT_XCNT", "S_WAIT_STORECNT", "S_WAIT_STORECNT_DSCNT"}
 )
 PADDING = frozenset({"S_NOP", "V_NOP_e32", "V_NOP_e64"})
 INACTIVE_LANES = "the lanes that its caller had off"
