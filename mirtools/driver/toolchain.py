@@ -109,7 +109,7 @@ def _candidates() -> Iterator[tuple[str, str]]:
         for folder in dict.fromkeys(os.get_exec_path()):
             if path := shutil.which(name, path=folder):
                 yield os.path.abspath(path), "PATH"
-    if path := shutil.which(cache_folder() / "bin" / "llc"):
+    if path := shutil.which("llc", path=cache_folder() / "bin"):
         yield path, "cache"
 
 
