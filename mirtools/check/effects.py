@@ -26,8 +26,8 @@ _PASS_COPIES = (
     "ATOMIC_FENCE",
     "S_WAIT_DSCNT",
 )
-# The bits of each counter, in the waits that have several.
 _ONE_COUNTER = (0x3F, 0xFFFF)  # whether or not hardware ignores the high bits
+# The bits of each counter, in the waits that have several.
 _COUNTER_BITS = {
     "S_WAITCNT": (0xC00F, 0x70, 0xF00),
     "S_WAIT_LOADCNT_DSCNT": (0x3F00, 0x3F),

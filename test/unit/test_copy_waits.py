@@ -3,11 +3,20 @@
 import pytest
 from support import function_of, llc, mir_text
 
+from mirtools.analysis.cycles import model_function
 from mirtools.check.equivalence import check_function
 from mirtools.check.lint import lint_function
+from mirtools.mir import parse_mir
 from mirtools.target.hazards import pad_hazards
+from mirtools.target.prepare import prepare
 
 EXPERT = "S_SETREG_IMM32_B32 2, 2074, implicit-def $mode, implicit $mode"
+EXPERT_IR = """--- |
+  define void @f() "amdgpu-expert-scheduling-mode"="true" {
+    unreachable
+  }
+...
+"""
 WRITE = "$vgpr2 = V_MOV_B32_e32 0, implicit $exec"
 OTHER = "$vgpr9 = V_MOV_B32_e32 0, implicit $exec"
 COPY = (
@@ -75,6 +84,22 @@ def test_a_wait_goes_behind_what_it_counts_in_a_bundle():
     function, target = function_of(f"{EXPERT}\n{WRITE}\nBUNDLE {{\n{OTHER}\n{COPY}\n}}\nS_ENDPGM 0")
     pad_hazards(function, target)
     assert [str(instr) for instr in function.walk()][3:6] == [OTHER, ALL_BUT_ONE, COPY]
+
+
+def test_the_model_foresees_that_the_wait_holds_up_the_whole_clause():
+    def loop(*copies):
+        first_done = "S_WAIT_ASYNCCNT 1, implicit-def $asynccnt, implicit $asynccnt"
+        lines = ["successors: %bb.1", EXPERT, "bb.1:", "successors: %bb.1", WRITE, *copies]
+        body = "\n  ".join(["bb.0:", *lines, first_done, "S_BRANCH %bb.1"])
+        module = parse_mir(EXPERT_IR + mir_text(body.replace("  bb.1:", "bb.1:")))
+        return module.functions[0], prepare(module, "gfx1250")
+
+    ready = COPY.replace("$vgpr2,", "$vgpr3,")
+    predicted = model_function(*loop(ready, COPY), final=False, copy_waits=True)
+    clause = loop("BUNDLE {", "S_CLAUSE 1", ready, COPY, "}")
+    pad_hazards(*clause)
+    final = model_function(*clause, final=True, copy_waits=True)
+    assert predicted.loop_cycles == pytest.approx(final.loop_cycles, abs=3)
 
 
 @pytest.mark.parametrize("between", [OTHER, WIDE, DOUBLE, DOT, EXP])
