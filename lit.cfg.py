@@ -6,7 +6,7 @@ from pathlib import Path
 
 import lit.formats
 
-from mirtools.driver.toolchain import find_toolchain
+from mirtools.llvm.toolchain import find_toolchain
 
 root = Path(__file__).parent
 

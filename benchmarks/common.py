@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mirtools.driver.toolchain import find_toolchain
+from mirtools.llvm.toolchain import find_toolchain
 
 CORPUS = Path(__file__).with_name("corpus")
 MIRTOOLS = [str(Path(sys.executable).with_name("mirtools"))]

@@ -15,8 +15,8 @@ from collections import Counter
 from pathlib import Path
 
 from mirtools.driver.opt import format_for_llc
-from mirtools.driver.process import CompileError
 from mirtools.driver.runner import PassRunner
+from mirtools.llvm.process import CompileError
 from mirtools.mir import MirError, Module, format_mir, format_mir_exactly, parse_mir
 from mirtools.mir.text import decode
 from mirtools.passes.registry import Registry

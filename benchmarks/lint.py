@@ -25,7 +25,7 @@ from common import (
 )
 
 from mirtools.check.lint import lint_code
-from mirtools.driver.toolchain import find_toolchain
+from mirtools.llvm.toolchain import find_toolchain
 from mirtools.target.assembly import parse_assembly
 
 INSTRUCTION = re.compile(r"^\s+([a-z]\w+) (.*?)(?:;|// |$)", re.MULTILINE)

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from mirtools.check.equivalence import check_modules
     from mirtools.check.lint import lint_file
     from mirtools.driver.options import CompileOptions
-    from mirtools.driver.process import CompileError
     from mirtools.driver.result import CompileResult
+    from mirtools.llvm.process import CompileError
     from mirtools.mir import (
         Imm,
         MachineBasicBlock,
@@ -69,7 +69,7 @@ _HOMES = (
     "mir",
     "passes",
     "analysis",
-    "driver.process",
+    "llvm.process",
     "driver.options",
     "check.equivalence",
     "check.lint",

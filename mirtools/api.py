@@ -6,11 +6,11 @@ from contextlib import closing
 
 from mirtools.driver.batch import compile_each
 from mirtools.driver.compile import compile_data
-from mirtools.driver.files import write_output
 from mirtools.driver.opt import format_for_llc
 from mirtools.driver.options import CompileOptions
 from mirtools.driver.result import CompileResult
 from mirtools.driver.runner import PassRunner
+from mirtools.llvm.files import write_output
 from mirtools.mir import Module
 from mirtools.mir.text import StrPath, display_name, encode, read_bytes
 from mirtools.passes import Pass, Remark

@@ -1,15 +1,17 @@
-"""What mirtools knows about gfx1250 and gfx950.
+"""What mirtools knows about each CPU.
 
 `tables/` is generated from LLVM by `generator/`. The other modules either read those tables or
 hold rules that LLVM keeps as code, each with its source.
 """
 
-from mirtools.target.description import CPUS, Target, get_target
+from mirtools.target.cpus import CPUS, Cpu, cpus_where
+from mirtools.target.description import Target, get_target
 from mirtools.target.opcodes import InstrDesc, OperandDesc, SchedClass
 from mirtools.target.registers import PhysReg, RegClass, SubReg
 
 __all__ = [
     "CPUS",
+    "Cpu",
     "InstrDesc",
     "OperandDesc",
     "PhysReg",
@@ -17,5 +19,6 @@ __all__ = [
     "SchedClass",
     "SubReg",
     "Target",
+    "cpus_where",
     "get_target",
 ]

@@ -1,6 +1,6 @@
 """The constant bus, over which a vector instruction reads scalar registers and literals.
 
-The limits are those of LLVM's verifier. Inline constants are part of the encoding and are free.
+Inline constants are part of the encoding and are free.
 """
 
 from collections.abc import Iterable
@@ -8,9 +8,6 @@ from typing import Final
 
 from mirtools.mir import MachineFunction, Operand, Reg
 from mirtools.target.description import Target
-
-# Distinct scalar values per instruction. gfx1250 allows a 64-bit shift only one.
-CONSTANT_BUS_LIMIT: Final = {"gfx950": 1, "gfx1250": 2}
 
 INLINE_INTEGERS: Final = range(-16, 65)
 
@@ -44,4 +41,4 @@ def fits_constant_bus(
         for source in sources
         if isinstance(source, Reg) and is_scalar(source, function, target)
     }
-    return len(scalars) <= CONSTANT_BUS_LIMIT[target.cpu]
+    return len(scalars) <= target.hardware.constant_bus_limit

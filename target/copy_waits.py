@@ -14,14 +14,15 @@ from typing import NamedTuple
 
 from mirtools.mir import Imm, MachineBasicBlock, MachineFunction, MachineInstr
 from mirtools.target.description import Target
-from mirtools.target.issued import VECTOR_REGISTERS, Issued, IssuedCode, spell_registers
+from mirtools.target.footprint import VECTOR_REGISTERS, spell_registers
+from mirtools.target.issued import Issued, IssuedCode
+from mirtools.target.kernel import Kernel
 from mirtools.target.opcodes import InstrDesc
 
 _WAIT = "S_WAITCNT_DEPCTR"
 _NO_WAIT = 0xFF9F
 _VA_VDST, _VM_VSRC = 0xF000, 0x1C
 _MOST_IN_FLIGHT = 15  # VALU instructions, which is what `va_vdst` can count
-_SCHED_MODE, _REGISTER_ID = 26, 0x3F
 # These may run in the double-precision or the matrix pipe, going by the waits that llc 22 inserts.
 _OFF_CORE = re.compile(r"_F64|_DOT")
 
@@ -44,7 +45,7 @@ class MissingWait(NamedTuple):
 
 def find_missing_waits(code: IssuedCode) -> Iterator[MissingWait]:
     """The first fault on each path from each writer and each copy."""
-    if not any(map(_sets_expert_mode, code)) or not any(map(_is_miscounted, code)):
+    if not any(map(_is_miscounted, code)) or not Kernel.of(code.function, code.target).is_expert:
         return
     accessed = 0
     for item in code:
@@ -110,13 +111,6 @@ def _is_valu(desc: InstrDesc) -> bool:
     return "VALU" in desc.flags and desc.flags.isdisjoint(("MayLoad", "MayStore"))
 
 
-def _sets_expert_mode(item: Issued) -> bool:
-    if item.desc.name != "S_SETREG_IMM32_B32":
-        return False
-    register = (item.desc.imm(item.instr, "simm16") or 0) & _REGISTER_ID
-    return register == _SCHED_MODE and bool(item.desc.imm(item.instr, "imm"))
-
-
 def _ends_copies(item: Issued) -> bool:
     return item.desc.name == "S_WAIT_ASYNCCNT" and item.instr.operands[0] == Imm(0)
 
@@ -129,7 +123,7 @@ def _count(instr: MachineInstr, counter: int) -> int:
 
 def add_missing_waits(function: MachineFunction, target: Target) -> list[tuple[MachineInstr, str]]:
     """Put a wait before each instruction that needs one. Returns those, each with the reason."""
-    if target.cpu != "gfx1250":
+    if not target.hardware.has_expert_mode:
         return []
     added = []
     # Each path shows only its first fault, and a wait may serve later ones; so go in rounds.

@@ -3,6 +3,7 @@
 from functools import cache, cached_property
 
 from mirtools.mir import Imm, MachineInstr, MirError
+from mirtools.target.cpus import CPUS, HARDWARE
 from mirtools.target.opcodes import InstrDesc, SchedClass
 from mirtools.target.registers import (
     PhysReg,
@@ -13,7 +14,6 @@ from mirtools.target.registers import (
 )
 from mirtools.target.table import Table, table_path
 
-CPUS = ("gfx1250", "gfx950")
 LLVM_MAJOR = 22
 
 # The generator tries each immediate that selects a scheduling variant over 0 to this.
@@ -27,6 +27,7 @@ class Target:
 
     def __init__(self, cpu: str) -> None:
         self.cpu = cpu
+        self.hardware = HARDWARE[cpu]
         self.table = Table.load(table_path(cpu))
         self.features = frozenset(self.table.index["features"])
         self.wave_size = 32 if "wavefrontsize32" in self.features else 64
@@ -110,6 +111,6 @@ def require_supported(cpu: str) -> None:
 
 @cache
 def get_target(cpu: str) -> Target:
-    """The description of gfx1250 or gfx950."""
+    """The description of a supported CPU."""
     require_supported(cpu)
     return Target(cpu)

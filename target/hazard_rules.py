@@ -10,7 +10,8 @@ from functools import cache
 from typing import NamedTuple
 
 from mirtools.target.description import Target
-from mirtools.target.issued import VECTOR_REGISTERS, Issued
+from mirtools.target.footprint import EXEC, VECTOR_REGISTERS
+from mirtools.target.issued import Issued
 from mirtools.target.opcodes import InstrDesc
 
 
@@ -72,7 +73,7 @@ def unit_of(desc: InstrDesc) -> Unit:
 def slots_filled(item: Issued, target: Target) -> int:
     """How much an instruction adds to the distance between its neighbours."""
     desc = item.desc
-    if target.cpu == "gfx1250":
+    if target.hardware.has_wmma:
         return "VALU" in desc.flags or (desc.is_unknown and desc.name[:2] in ("v_", "V_"))
     if desc.name == "S_NOP":
         return (getattr(item.instr.operands[0], "value", 0) & 15) + 1
@@ -97,9 +98,9 @@ def guards_of(item: Issued, target: Target) -> list[Guard]:
     if unit in _MATRIX:
         sched = target.sched(item.instr)
         assert sched is not None
-        matrix_guards = _wmma_guards if target.cpu == "gfx1250" else _mfma_guards
+        matrix_guards = _wmma_guards if target.hardware.has_wmma else _mfma_guards
         return matrix_guards(item, sched.latency)
-    if target.cpu == "gfx1250":
+    if target.hardware.has_wmma:
         return _gfx1250_trans_guards(item) if unit is Unit.TRANS else []
     return _gfx950_alu_guards(item, unit) if unit in _ALU else []
 
@@ -179,7 +180,7 @@ def chained_gap(first: Issued, second: Issued, target: Target) -> int:
 
 
 def _gfx950_alu_guards(item: Issued, unit: Unit) -> list[Guard]:
-    guards = [Guard("mfma-spacing", "the result", item.writes, Access.READ, _MATRIX, 2)]
+    guards = [Guard("mfma-spacing", "the result", item.writes & ~EXEC, Access.READ, _MATRIX, 2)]
     if unit is Unit.TRANS:
         guards.append(
             Guard("trans-spacing", "the result", item.writes, Access.READ, (Unit.VALU,), 1)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from mirtools.mir import Imm, MachineFunction, MachineInstr, Reg, RegFlag
 from mirtools.target.copy_waits import add_missing_waits
 from mirtools.target.description import Target
+from mirtools.target.footprint import spell_registers
 from mirtools.target.hazard_rules import (
     Access,
     Guard,
@@ -20,7 +21,7 @@ from mirtools.target.hazard_rules import (
     slots_filled,
     unit_of,
 )
-from mirtools.target.issued import Issued, IssuedCode, spell_registers
+from mirtools.target.issued import Issued, IssuedCode
 
 _MAX_NOP_WAIT_STATES = 8
 
@@ -43,7 +44,7 @@ class Hazard(NamedTuple):
         kind = "a WMMA" if first.desc.is_wmma else "an MFMA" if first.desc.is_mfma else "a VALU"
         if "TRANS" in first.desc.flags:
             kind = "a transcendental"
-        slot = "vector instruction" if target.cpu == "gfx1250" else "wait state"
+        slot = "vector instruction" if target.hardware.has_wmma else "wait state"
         return (
             f"{guard.access.value} {spell_registers(guard.registers)}, {guard.role} of {kind}, "
             f"after {self.distance} of the {guard.gap} {slot}{'s' * (guard.gap > 1)} "
@@ -150,7 +151,7 @@ def _still_missing(hazard: Hazard, added: dict[MachineInstr, int]) -> int:
 
 
 def _nops(anchor: MachineInstr, slots: int, target: Target) -> list[MachineInstr]:
-    if target.cpu == "gfx1250":
+    if target.hardware.has_wmma:
         nops = [anchor.derive("V_NOP_e32", [Reg("$exec", RegFlag.IMPLICIT)]) for _ in range(slots)]
     else:
         nops = [

@@ -1,24 +1,17 @@
-"""Final code as the hardware sees it: the instructions that issue, and the registers they touch.
-
-A set of registers is an integer with a bit for each unit (see `registers`), so `&` is overlap.
-"""
+"""Final code as the hardware sees it: the instructions that issue, with their footprints."""
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
-from mirtools.mir import BlockRef, MachineBasicBlock, MachineFunction, MachineInstr, Reg, RegFlag
+from mirtools.mir import BlockRef, MachineBasicBlock, MachineFunction, MachineInstr
 from mirtools.target.description import Target
+from mirtools.target.footprint import Footprint, register_set
 from mirtools.target.opcodes import InstrDesc
-from mirtools.target.registers import BANK_START, numbered_register
-
-VECTOR_REGISTERS = (1 << 2 * BANK_START["sgpr"]) - 1
-
-_PREFIXES = {"vgpr": "v", "agpr": "a", "sgpr": "s", "ttmp": "ttmp"}
 
 
 class Issued(NamedTuple):
-    """An instruction that emits code. Of its implicit operands only VCC counts."""
+    """An instruction that emits code, and its `Footprint`."""
 
     instr: MachineInstr
     desc: InstrDesc
@@ -80,36 +73,4 @@ def _issued(block: MachineBasicBlock, target: Target) -> Iterator[Issued]:
         desc = target.desc(instr)
         if "Meta" in desc.flags or instr.opcode == "BUNDLE":
             continue
-        reads = writes = 0
-        for operand in instr.operands:
-            if type(operand) is Reg:
-                name, flags = operand.name, operand.flags
-                if flags & RegFlag.IMPLICIT and not name.startswith("$vcc"):
-                    continue
-                if flags & RegFlag.DEF:
-                    writes |= register_set(name)
-                else:
-                    reads |= register_set(name)
-        yield Issued(instr, desc, reads, writes)
-
-
-@cache
-def register_set(name: str) -> int:
-    """The units of a numbered register or of VCC. Nothing is loaded into the other registers."""
-    vcc = {"$vcc": 0b1111, "$vcc_lo": 0b11, "$vcc_hi": 0b1100}.get(name, 0)
-    register = numbered_register(name)
-    if register is None:
-        return vcc << 2 * BANK_START["special"]
-    return (1 << len(register.units)) - 1 << register.units.start
-
-
-def spell_registers(registers: int) -> str:
-    """The lowest run of registers in a set, as assembly writes it."""
-    first = last = ((registers & -registers).bit_length() - 1) // 2
-    bank = [bank for bank, start in BANK_START.items() if start <= first][-1]
-    if bank == "special":
-        return "vcc"
-    while registers >> 2 * (last + 1) & 3 and last + 1 not in BANK_START.values():
-        last += 1
-    first, last = first - BANK_START[bank], last - BANK_START[bank]
-    return _PREFIXES[bank] + (str(first) if first == last else f"[{first}:{last}]")
+        yield Issued(instr, desc, *Footprint.of(instr))

@@ -4,7 +4,8 @@ import re
 
 from mirtools.mir import MirError, Position
 from mirtools.mir.ir import IRModule
-from mirtools.target.description import CPUS, LLVM_MAJOR, Target, get_target, require_supported
+from mirtools.target.cpus import CPUS
+from mirtools.target.description import LLVM_MAJOR, Target, get_target, require_supported
 from mirtools.target.llvm24 import get_llvm24_target
 
 DEFAULT_TRIPLE = "amdgcn-amd-amdhsa"
@@ -38,7 +39,7 @@ def select_target(ir: IRModule, cpu: str | None, path: str) -> Target:
         note = "split it into one module per CPU"
         raise MirError(f"the input names several CPUs: {', '.join(stated)}", where, note)
     if stated and stated[0] not in CPUS:
-        note = f"mirtools supports {' and '.join(CPUS)}"
+        note = f"mirtools supports {', '.join(CPUS)}"
         raise MirError(f"the input is for {stated[0]}", where, note)
     if stated and cpu and cpu != stated[0]:
         note = f"drop -mcpu, or use -mcpu={stated[0]}"

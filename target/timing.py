@@ -13,25 +13,6 @@ from mirtools.target.description import Target
 from mirtools.target.opcodes import InstrDesc
 from mirtools.target.packed import never_coissued
 
-
-class MemoryTiming(NamedTuple):
-    lds_load: int
-    lds_store: int
-    vmem: int
-    smem: int
-    tensor: int
-    lds_queue: int  # accesses in flight
-    vmem_queue: int
-    tensor_queue: int
-
-
-MEMORY: Final = {
-    # The simulator's, read off its annotations; the tensor latency is LLVM's.
-    "gfx1250": MemoryTiming(50, 8, 500, 20, 320, lds_queue=16, vmem_queue=16, tensor_queue=4),
-    # LLVM's latencies; the queues are as deep as lgkmcnt and vmcnt can count.
-    "gfx950": MemoryTiming(5, 5, 80, 5, 80, lds_queue=15, vmem_queue=63, tensor_queue=1),
-}
-
 # The simulator counts a vector result in va_vdst for this many times its latency.
 WRITEBACK_FACTOR: Final = 4
 
@@ -90,7 +71,7 @@ def alu_timing(target: Target, instr: MachineInstr) -> AluTiming | None:
     if "VALU" not in desc.flags:
         return AluTiming(sched.latency)
     busy = sched.resources.get("HWVALU", 1)
-    if target.cpu == "gfx950":
+    if target.hardware.has_mfma:
         if desc.is_mfma:
             return _mfma_timing(desc, sched.latency)
         return AluTiming(sched.latency, busy, never_coissued(desc))
@@ -149,7 +130,7 @@ def spacing(target: Target, instr: MachineInstr) -> Spacing:
     """The commonest rules of llc 22's hazard recogniser, for predicting its nops."""
     desc = target.desc(instr)
     sched = target.sched(instr) if desc.is_matrix else None
-    if target.cpu == "gfx1250":
+    if target.hardware.has_wmma:
         if sched and "XDLWMMA" in desc.flags:
             gap = sched.latency // (4 if "IsSWMMAC" in desc.flags else 2)
             return Spacing(gap, gap, gap, matrix_read=gap + 1, lane_read=gap)

@@ -4,7 +4,8 @@ This is much less than llc's verifier. An unknown opcode is accepted, and acts a
 """
 
 from mirtools.mir import BlockRef, MachineFunction, MachineInstr, MirError, Operand, Reg, RegFlag
-from mirtools.target.description import CPUS, Target, get_target
+from mirtools.target.cpus import CPUS
+from mirtools.target.description import Target, get_target
 from mirtools.target.opcodes import InstrDesc
 
 _IMMEDIATE_TYPE = 1  # LLVM's OPERAND_IMMEDIATE

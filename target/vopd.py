@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from mirtools.mir import Imm, Operand, Reg
-from mirtools.target.constant_bus import CONSTANT_BUS_LIMIT, INLINE_F32, INLINE_INTEGERS
+from mirtools.target.constant_bus import INLINE_F32, INLINE_INTEGERS
 from mirtools.target.opcodes import InstrDesc, OperandDesc
 from mirtools.target.registers import PhysReg, numbered_register
 
 _BANKS = 4
+_SCALAR_SOURCES = 2  # for both halves
 _SCALARS = ("$sgpr", "$ttmp", "$vcc")
 
 
@@ -47,7 +48,7 @@ def scalar_conflict(desc: InstrDesc, operands: Sequence[Operand]) -> str:
         return "this pair needs the VOPD3 encoding, which has no room for a literal"
     if len(literals) > 1:
         return "the halves must share one literal"
-    if len(literals) + len(scalars) > CONSTANT_BUS_LIMIT["gfx1250"]:
+    if len(literals) + len(scalars) > _SCALAR_SOURCES:
         return "the halves may read only two SGPRs and literals between them"
     return ""
 

@@ -19,7 +19,7 @@ _GROUP_BITS = 12  # of MODE, which has dst first
 
 def compare_encodings(before: Program, after: Program) -> Iterator[Finding]:
     """Code without switches has not been lowered yet. A fault of the original is not ours."""
-    if before.locations.target.cpu != "gfx1250":
+    if not before.locations.target.hardware.has_vgpr_groups:
         return
     was, now = _mode_writes(before), _mode_writes(after)
     is_lowered = any(opcode == SWITCH for opcode, _ in was)

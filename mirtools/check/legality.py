@@ -9,9 +9,8 @@ from functools import cache
 
 from mirtools.check.findings import Finding, quote, refuted, shorten, undecided
 from mirtools.mir import Imm, MachineFunction, MachineInstr, Reg
-from mirtools.target import InstrDesc, Target
+from mirtools.target import Cpu, InstrDesc, Target
 from mirtools.target.constant_bus import (
-    CONSTANT_BUS_LIMIT,
     INLINE_F16,
     INLINE_F32,
     INLINE_INTEGERS,
@@ -22,7 +21,6 @@ from mirtools.target.registers import PhysReg, SubReg
 
 Fault = tuple[str, str]  # a kind, and its description
 
-_BANK_SIZES = {"gfx950": {"vgpr": 256, "sgpr": 102}, "gfx1250": {"agpr": 0}}
 # The trap handler and the hardware keep their own state in these.
 _RESERVED = ("$ttmp", "$tba", "$tma", "$flat_scr", "$xnack_mask")
 _USES_BUS = frozenset({"VOP1", "VOP2", "VOP3", "VOP3P", "VOPC", "SDWA"})
@@ -73,12 +71,14 @@ def _faults(instr: MachineInstr, function: MachineFunction, target: Target) -> I
             yield slot.name, f"cannot encode a constant in {slot.name}"
         elif type(operand) is Imm and not _is_inline(operand.value, slot.type):
             literals.add(operand.value & 0xFFFFFFFF)
-            is_long = target.cpu == "gfx950" and not _LONG_ENCODINGS.isdisjoint(desc.flags)
+            is_long = not (
+                target.hardware.has_vop3_literals or _LONG_ENCODINGS.isdisjoint(desc.flags)
+            )
             if is_long or not slot.takes_literal:
                 yield slot.name, f"cannot encode the literal {operand} in {slot.name}"
     if len(literals) > 1 and "Meta" not in desc.flags and desc.size:
         yield "literals", "has room for only one literal"
-    if limit := _bus_limit(desc, target.cpu):
+    if limit := _bus_limit(desc, target.hardware):
         count = len(literals) + len(_scalar_sources(instr, desc, function, target))
         if count > limit:
             yield "bus", f"reads {count} scalar values, and the constant bus carries {limit}"
@@ -114,11 +114,11 @@ def _widths(value: int) -> list[int]:
 
 
 @cache
-def _bus_limit(desc: InstrDesc, cpu: str) -> int:
+def _bus_limit(desc: InstrDesc, cpu: Cpu) -> int:
     """0 if there is none. The lane number of `v_writelane` may come in M0, beside the bus."""
     if _USES_BUS.isdisjoint(desc.flags) or "WRITELANE" in desc.name:
         return 0
-    return 1 if desc.name.startswith(_WIDE_SHIFTS) else CONSTANT_BUS_LIMIT[cpu]
+    return 1 if desc.name.startswith(_WIDE_SHIFTS) else cpu.constant_bus_limit
 
 
 def _scalar_sources(
@@ -138,7 +138,8 @@ def _compare_registers(
 ) -> Iterator[Finding]:
     """A register that only the rewrite writes must be one that the function may have."""
     writers = {result.name: instr for instr in changed for result in instr.defs()}
-    sizes = _BANK_SIZES[target.cpu]
+    files = target.hardware.registers
+    sizes = {"vgpr": files.vgprs, "agpr": files.agprs, "sgpr": files.sgprs}
     # Without this attribute llc assumes the largest workgroup, which no small test means.
     is_limited = "amdgpu-flat-work-group-size" in after.attributes
     limit = Occupancy.of(after, target).vgpr_limit if is_limited else None

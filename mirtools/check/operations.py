@@ -207,7 +207,11 @@ def _field(
         return "a block"  # targets are compared as edges
     if type(operand) is not Imm:
         return str(operand)
-    if name == "imm" and desc.name.startswith("S_SETREG") and builder.target.cpu == "gfx1250":
+    if (
+        name == "imm"
+        and desc.name.startswith("S_SETREG")
+        and builder.target.hardware.has_vgpr_groups
+    ):
         # These spare bits carry the VGPR groups, which are checked apart.
         field = mode_field(instr, desc)
         if field and field.has_spare_bits:

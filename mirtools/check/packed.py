@@ -12,7 +12,7 @@ from mirtools.check.locations import Location
 from mirtools.check.operations import Fields, Source, add_operation, constant_source
 from mirtools.check.steps import HALF, JOIN_HALVES, Builder, Sources
 from mirtools.mir import Imm, MachineInstr, Operand, Reg
-from mirtools.target import InstrDesc
+from mirtools.target import Cpu, InstrDesc
 
 # In a packed instruction, for the low and the high half of the result.
 _NEGATES = (1, 2)
@@ -33,8 +33,8 @@ _WRAPPING = {"ADD_I16": "ADD_U16", "SUB_I16": "SUB_U16"}
 
 
 @cache
-def has_halves(desc: InstrDesc, cpu: str) -> bool:
-    patterns = (_F32, _PACKED_16, _ORDINARY_16) if cpu == "gfx950" else (_F32,)
+def has_halves(desc: InstrDesc, cpu: Cpu) -> bool:
+    patterns = (_F32, _PACKED_16, _ORDINARY_16) if cpu.has_sdwa else (_F32,)
     return any(pattern.fullmatch(desc.name) for pattern in patterns)
 
 
@@ -98,7 +98,11 @@ def _dword(builder: Builder, operand: Operand, high: int) -> Location:
             return builder.locations.constant(f"the high half of {operand}")
         return constant_source(builder, operand, is_dword=True)
     dwords = builder.read(operand)
-    if high and builder.target.cpu != "gfx950" and not builder.place(operand).dwords[0] & 1:
+    if (
+        high
+        and not builder.target.hardware.packed_reads_scalar_pairs
+        and not builder.place(operand).dwords[0] & 1
+    ):
         return builder.compute("the high half of a scalar source", dwords)
     return dwords[high]
 

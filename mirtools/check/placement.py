@@ -105,7 +105,7 @@ def _is_shorter(new: Idle, old: Idle) -> bool:
 def compare_matrix_reuse(execution: Execution) -> Iterator[Finding]:
     """A WMMA with a reuse bit shares a matrix with its neighbour, so these keep their order."""
     target = execution.programs[0].locations.target
-    for traces in execution.traces.values() if target.cpu == "gfx1250" else ():
+    for traces in execution.traces.values() if target.hardware.has_wmma else ():
         was, now = (
             [
                 (value, instr)
@@ -139,7 +139,7 @@ def _neighbourhood(wmmas: list[tuple[Value, MachineInstr]], target: Target) -> l
 def compare_indexed_spans(before: Program, after: Program) -> Iterator[Finding]:
     """Between `s_set_gpr_idx_on` and `_off`, every vector instruction's registers are indexed."""
     target = before.locations.target
-    if target.cpu == "gfx950" and _indexed(before) != _indexed(after):
+    if target.hardware.has_indexed_vgprs and _indexed(before) != _indexed(after):
         yield refuted("other instructions now lie between S_SET_GPR_IDX_ON and S_SET_GPR_IDX_OFF")
 
 

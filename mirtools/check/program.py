@@ -176,7 +176,7 @@ class Program:
                 translate_operation(builder, instr, desc, Effect(ORDERED), extra)
             return
         translator = translate_pair if desc.vopd_halves else translator_of(desc)
-        if has_halves(desc, builder.target.cpu):
+        if has_halves(desc, builder.target.hardware):
             translator = translate_halves
         if translator and translator(builder, instr, desc):
             implicit = [op for op in instr.defs() if op.flags & RegFlag.IMPLICIT]

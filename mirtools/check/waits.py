@@ -12,7 +12,7 @@ from mirtools.check.findings import Finding, quote, refuted
 from mirtools.check.locations import FIRST_VIRTUAL, Location, is_read
 from mirtools.check.program import Program
 from mirtools.mir import Imm, MachineInstr, Reg, RegFlag
-from mirtools.target import InstrDesc
+from mirtools.target import Cpu, InstrDesc
 
 _READ: Final = "may read a register before it is loaded by"
 _OVERWRITE: Final = "may write a register that is then overwritten by"
@@ -165,11 +165,11 @@ class Stores:
                 # Stores that may change places differ in their memory operands.
                 name = self.lds_uses[store] if self._copies(store) else store.memory_operands
                 yield Fault(_EARLY, instr, store, (name, "barrier", self.barriers[instr]))
-        elif "DS" in desc.flags and self.target.cpu == "gfx950":
+        elif "DS" in desc.flags and not self.target.hardware.has_split_counters:
             for copy in filter(self._copies, self._unfinished(counters)):
                 yield Fault(_EARLY, instr, copy, (self.lds_uses[copy], self.lds_uses[instr]))
         if instr in self.locations:
-            for counter in {_VECTOR, _LDS, _STORES} & {*_counters_of(desc, self.target.cpu)}:
+            for counter in {_VECTOR, _LDS, _STORES} & {*_counters_of(desc, self.target.hardware)}:
                 entry = Pending(counters.issued[counter], instr)
                 counters.pending[counter][self.locations[instr]] = entry
 
@@ -234,9 +234,9 @@ def _run(instr: MachineInstr, program: Program, counters: Counters) -> Iterator[
 
 
 @cache
-def _counters_of(desc: InstrDesc, cpu: str) -> tuple[int, ...]:
+def _counters_of(desc: InstrDesc, cpu: Cpu) -> tuple[int, ...]:
     flags = desc.flags
-    if "SMRD" in flags and cpu == "gfx1250":
+    if "SMRD" in flags and cpu.has_split_counters:
         return (_SCALAR, _SCALAR_ADDRESS)
     if "SMRD" in flags or desc.name.startswith(_SCALAR_RESULTS):
         return (_SCALAR,)
@@ -245,10 +245,10 @@ def _counters_of(desc: InstrDesc, cpu: str) -> tuple[int, ...]:
     is_async = "ASYNC_CNT" in flags or "TENSOR_CNT" in flags
     if ("DS" in flags or is_generic) and not is_async:
         counters.append(_LDS)
-    if "VMEM" in flags and (cpu == "gfx950" or desc.num_defs):
+    if "VMEM" in flags and (not cpu.has_split_counters or desc.num_defs):
         counters.append(_VECTOR)
     elif "VMEM" in flags and "MayStore" in flags and not is_async:
         counters.append(_STORES)
-    if "VMEM" in flags and cpu == "gfx1250":
+    if "VMEM" in flags and cpu.has_split_counters:
         counters.append(_ADDRESS)
     return tuple(counters)

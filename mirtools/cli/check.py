@@ -4,7 +4,7 @@ import argparse
 import json
 
 from mirtools.check.equivalence import ASSUMPTIONS, check_modules
-from mirtools.driver.files import write_outputs
+from mirtools.llvm.files import write_outputs
 from mirtools.mir import MirError, Module, Position, parse_mir
 from mirtools.mir.text import decode, display_name, read_bytes
 

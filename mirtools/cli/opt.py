@@ -5,13 +5,13 @@ import json
 
 from mirtools.cli.arguments import comma_list
 from mirtools.cli.running import add_running_arguments, printer, show_remarks
-from mirtools.driver.cuts import user_cut
-from mirtools.driver.files import write_outputs
-from mirtools.driver.losses import losses_with_plain_llc
 from mirtools.driver.opt import format_for_llc, mir_from_ir
 from mirtools.driver.plugins import load_passes
 from mirtools.driver.runner import PassRunner
-from mirtools.driver.source import parse_source
+from mirtools.llvm.files import write_outputs
+from mirtools.llvm.resume.cuts import user_cut
+from mirtools.llvm.resume.losses import losses_with_plain_llc
+from mirtools.llvm.source import parse_source
 from mirtools.mir import MirError, Module, Position
 from mirtools.mir.text import display_name, read_bytes
 from mirtools.passes import Pass, Remark, Stage

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 
-from mirtools.driver.files import write_outputs
+from mirtools.llvm.files import write_outputs
 from mirtools.mir import MirError
 from mirtools.report import Comparison, Report, report_file
 from mirtools.report.listing import format_listing

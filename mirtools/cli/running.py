@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from mirtools.cli.arguments import add_cpu, comma_list, positive_number
 from mirtools.driver.plugins import load_passes
 from mirtools.driver.printing import Printer
-from mirtools.driver.process import DEFAULT_TIME_LIMIT
+from mirtools.llvm.process import DEFAULT_TIME_LIMIT
 from mirtools.passes import Remark
 from mirtools.passes.registry import BUILT_IN, Registry
 

@@ -4,8 +4,8 @@ import argparse
 import os
 import sys
 
-from mirtools.driver.process import CompileError
-from mirtools.driver.toolchain import (
+from mirtools.llvm.process import CompileError
+from mirtools.llvm.toolchain import (
     ENVIRONMENT_VARIABLE,
     Toolchain,
     cache_folder,

@@ -4,11 +4,11 @@ import argparse
 
 from mirtools.cli.arguments import positive_number
 from mirtools.cli.running import say
-from mirtools.driver.checks.update import GENERATED, updated_test
-from mirtools.driver.files import write_output
-from mirtools.driver.process import DEFAULT_TIME_LIMIT
+from mirtools.llvm.files import write_output
+from mirtools.llvm.process import DEFAULT_TIME_LIMIT
 from mirtools.mir import MirError
 from mirtools.mir.text import decode, read_bytes
+from mirtools.update_checks.update import GENERATED, updated_test
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,1 +1,1 @@
-"""Runs passes and LLVM. Nothing outside this package starts LLVM."""
+"""Our policy: which passes run on an input, and which code is kept."""

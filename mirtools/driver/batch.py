@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 from mirtools.driver.compile import compile_data, resolve_passes
 from mirtools.driver.options import CompileOptions
-from mirtools.driver.process import CompileError, stop_running_tools
 from mirtools.driver.result import CompileResult
+from mirtools.llvm.process import CompileError, stop_running_tools
 from mirtools.mir import MirError, Position
 from mirtools.mir.text import StrPath, display_name, read_bytes
 

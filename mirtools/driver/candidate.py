@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mirtools.check.lint import Finding, lint_code
-from mirtools.driver.build import Build
 from mirtools.driver.measure import Figures, measure
-from mirtools.driver.process import CompileError
 from mirtools.driver.runner import PassRunner
+from mirtools.llvm.process import CompileError
+from mirtools.llvm.resume.build import Build
 from mirtools.mir import MirError
 from mirtools.passes import Remark
 from mirtools.target.assembly import Code, parse_assembly

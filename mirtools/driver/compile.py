@@ -5,22 +5,22 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from mirtools.check.lint import Finding
-from mirtools.driver import cuts
-from mirtools.driver.build import Build, Job
 from mirtools.driver.candidate import Candidate
-from mirtools.driver.cuts import Cut, user_cut
-from mirtools.driver.files import keep_files
 from mirtools.driver.guard import choose
-from mirtools.driver.llc import Llc
 from mirtools.driver.options import CompileOptions
 from mirtools.driver.pipeline import require_reachable
 from mirtools.driver.plugins import is_built_in, load_passes
-from mirtools.driver.process import CompileError
 from mirtools.driver.result import CompileResult, FunctionResult
 from mirtools.driver.route import Route
 from mirtools.driver.runner import PassRunner
-from mirtools.driver.source import Source, parse_source
-from mirtools.driver.toolchain import find_toolchain
+from mirtools.llvm.files import keep_files
+from mirtools.llvm.llc import Llc
+from mirtools.llvm.process import CompileError
+from mirtools.llvm.resume import cuts
+from mirtools.llvm.resume.build import Build, Job
+from mirtools.llvm.resume.cuts import Cut, user_cut
+from mirtools.llvm.source import Source, parse_source
+from mirtools.llvm.toolchain import find_toolchain
 from mirtools.mir import MirError, Position
 from mirtools.mir.text import encode
 from mirtools.passes import Pass, Remark

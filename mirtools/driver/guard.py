@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from mirtools.driver.candidate import Candidate
 from mirtools.driver.pipeline import schedule
-from mirtools.driver.process import CompileError
 from mirtools.driver.route import Route
+from mirtools.llvm.process import CompileError
 from mirtools.passes import Pass, Remark, Stage
 from mirtools.passes.base import RemarkKind
 from mirtools.passes.options import configure

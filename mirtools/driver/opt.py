@@ -1,8 +1,8 @@
 """The work of `opt`: get MIR from any input, and write MIR that plain llc reads."""
 
-from mirtools.driver.process import DEFAULT_TIME_LIMIT
-from mirtools.driver.repairs import repair
-from mirtools.driver.scopes import renumber_scopes
+from mirtools.llvm.process import DEFAULT_TIME_LIMIT
+from mirtools.llvm.resume.repairs import repair
+from mirtools.llvm.resume.scopes import renumber_scopes
 from mirtools.mir import Module, format_mir, format_mir_exactly, parse_mir
 from mirtools.mir.ir import IRModule
 from mirtools.target.select import DEFAULT_TRIPLE, select_target
@@ -12,7 +12,7 @@ def mir_from_ir(
     ir: IRModule, data: bytes, path: str, cpu: str | None, stop_flag: str, time_limit: float
 ) -> Module:
     """Generate MIR with the embedded LLVM."""
-    from mirtools.driver.embedded import EmbeddedLlc
+    from mirtools.llvm.embedded import EmbeddedLlc
 
     generate = EmbeddedLlc(
         select_target(ir, cpu, path).cpu, ir.triple or DEFAULT_TRIPLE, time_limit
@@ -49,8 +49,8 @@ def format_for_llc(
 
 
 def _spell_out_fences(module: Module, cpu: str | None, time_limit: float) -> None:
-    from mirtools.driver.embedded import EmbeddedLlc
-    from mirtools.driver.fences import Fences
+    from mirtools.llvm.embedded import EmbeddedLlc
+    from mirtools.llvm.resume.fences import Fences
 
     cpu = select_target(module.ir, cpu, module.path).cpu
     Fences(EmbeddedLlc(cpu, module.ir.triple or DEFAULT_TRIPLE, time_limit)).spell_out(module)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from mirtools.driver.process import DEFAULT_TIME_LIMIT
 from mirtools.driver.runner import Observer
+from mirtools.llvm.process import DEFAULT_TIME_LIMIT
 from mirtools.mir.text import StrPath
 from mirtools.passes import Pass
 from mirtools.passes.options import OptionValue

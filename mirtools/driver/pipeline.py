@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mirtools.driver import cuts
-from mirtools.driver.build import Build
-from mirtools.driver.cuts import Cut, stage_cut
 from mirtools.driver.plugins import is_built_in
 from mirtools.driver.runner import PassRunner
 from mirtools.driver.safety import ENCODING_PASSES, avoid_failing_unpacking
+from mirtools.llvm.resume import cuts
+from mirtools.llvm.resume.build import Build
+from mirtools.llvm.resume.cuts import Cut, stage_cut
 from mirtools.mir import MirError
 from mirtools.passes import Pass, Stage
 

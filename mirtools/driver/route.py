@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from mirtools.driver import cuts
-from mirtools.driver.build import Build, Job
 from mirtools.driver.candidate import Candidate
-from mirtools.driver.cuts import Cut
 from mirtools.driver.pipeline import run_steps, schedule
 from mirtools.driver.runner import PassRunner
 from mirtools.driver.safety import PadHazards, with_safe_lowering
+from mirtools.llvm.resume import cuts
+from mirtools.llvm.resume.build import Build, Job
+from mirtools.llvm.resume.cuts import Cut
 from mirtools.passes import Pass, Remark, Stage
 from mirtools.passes.options import OptionValue
 
@@ -32,7 +32,7 @@ class Route:
         self, passes: Sequence[Pass], earliest: Stage = Stage.SSA
     ) -> tuple[Build, list[Remark]]:
         """Apply the passes and the safe lowering, from a stage up to the stop."""
-        passes = with_safe_lowering(passes, self.job.target.cpu, self.pass_options)
+        passes = with_safe_lowering(passes, self.job.target.hardware, self.pass_options)
         steps = schedule(passes, self.job.start, self.stop)
         build, runner = Build(self.job), replace(self.runner, remarks=[])
         run_steps(build, [step for step in steps if step.stage >= earliest], runner)
@@ -45,11 +45,11 @@ class Route:
         tail, runner = build, replace(self.runner, remarks=remarks)
         if self.stop < cuts.ENCODED:
             tail, runner = build.fork(), replace(self.runner, remarks=[], observer=None)
-            lowering = with_safe_lowering([], self.job.target.cpu, self.pass_options)
+            lowering = with_safe_lowering([], self.job.target.hardware, self.pass_options)
             run_steps(tail, schedule(lowering, self.stop, cuts.END), runner)
         candidate = Candidate(title, build, tail.assembly(), remarks, self.runner)
-        # On gfx950 padding is seldom needed, and would cost a cut of its own.
-        if self.job.target.cpu == "gfx950" and candidate.errors:
+        # Beside MFMAs padding is seldom needed, and would cost a cut of its own.
+        if self.job.target.hardware.has_mfma and candidate.errors:
             run_steps(tail, schedule([PadHazards()], tail.cut, cuts.END), runner)
             return replace(candidate, assembly=tail.assembly())
         return candidate

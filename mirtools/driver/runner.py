@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
-from mirtools.driver.files import keep_files
 from mirtools.driver.plugins import is_built_in, place_of
-from mirtools.driver.process import CompileError
+from mirtools.llvm.files import keep_files
+from mirtools.llvm.process import CompileError
 from mirtools.mir import MachineFunction, MirError, Module, format_mir
 from mirtools.passes import Context, Pass, Remark, Stage
 from mirtools.passes.stage import possible_stages

@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from mirtools.driver import cuts
-from mirtools.driver.build import Build
+from mirtools.llvm.resume import cuts
+from mirtools.llvm.resume.build import Build
 from mirtools.mir import MachineFunction
 from mirtools.passes import Context, Pass, Remark, Stage
 from mirtools.passes.options import OptionValue, configure
 from mirtools.passes.registry import Registry
+from mirtools.target import Cpu
 
 # On gfx1250 these replace llc's passes of the same names, and always run last.
 ENCODING_PASSES = ("amdgpu-lower-vgpr-encoding", "amdgpu-insert-delay-alu")
@@ -31,10 +32,10 @@ class PadHazards(Pass):
 
 
 def with_safe_lowering(
-    passes: Sequence[Pass], cpu: str, options: Mapping[str, OptionValue]
+    passes: Sequence[Pass], cpu: Cpu, options: Mapping[str, OptionValue]
 ) -> list[Pass]:
     """The passes, then those of the safe lowering that they lack."""
-    if cpu != "gfx1250":
+    if not cpu.has_vgpr_groups:
         return list(passes)
     missing = [name for name in ENCODING_PASSES if name not in [item.name for item in passes]]
     lowering = [configure(Registry().lookup(name), options) for name in missing]
@@ -43,7 +44,7 @@ def with_safe_lowering(
 
 def avoid_failing_unpacking(build: Build) -> None:
     """Leave out llc's last peephole pass, which is optional, where it would fail or hang."""
-    if build.job.target.cpu != "gfx950" or build.cut != cuts.before(_PEEPHOLE):
+    if not build.job.target.hardware.has_mfma or build.cut != cuts.before(_PEEPHOLE):
         return
     from mirtools.passes.unpack import llc_unpacking_faults
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 from mirtools.driver.plugins import load_passes as load_pass_types
-from mirtools.driver.process import DEFAULT_TIME_LIMIT
+from mirtools.llvm.process import DEFAULT_TIME_LIMIT
 from mirtools.mir import MirError
 from mirtools.mir.text import StrPath, read_bytes
 from mirtools.passes.options import OptionValue

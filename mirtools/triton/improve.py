@@ -8,22 +8,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
-from mirtools.driver import cuts
-from mirtools.driver.build import Build, Job
 from mirtools.driver.candidate import Candidate
 from mirtools.driver.guard import SAFE_LOWERING, choose
-from mirtools.driver.llc import Llc
 from mirtools.driver.measure import Figures
 from mirtools.driver.route import Route
 from mirtools.driver.runner import PassRunner
-from mirtools.driver.source import parse_source
+from mirtools.llvm.llc import Llc
+from mirtools.llvm.resume import cuts
+from mirtools.llvm.resume.build import Build, Job
+from mirtools.llvm.source import parse_source
+from mirtools.llvm.triton import TritonLlc, assembler_complaint
 from mirtools.mir.text import encode
 from mirtools.passes import Pass, Remark
 from mirtools.passes.coexec import CoexecScheduler
 from mirtools.passes.options import OptionValue, configure
 from mirtools.target.select import select_target
 from mirtools.triton.launch import launch_settings, with_entry_of
-from mirtools.triton.llvm import TritonLlc, assembler_complaint
 
 _COEXEC = ' "amdgpu-sched-strategy"="coexec"'
 _DECLINED = ("guard", "missed")

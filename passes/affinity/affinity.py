@@ -17,6 +17,7 @@ from mirtools.passes.affinity.planner import Attempt, Plan, Planner, Unplannable
 from mirtools.passes.affinity.predict import Switches
 from mirtools.passes.base import Context, Pass, option
 from mirtools.passes.stage import Stage
+from mirtools.target import cpus_where
 
 # Up to this share of its cap, what does not fit a group can still be placed elsewhere.
 _OVERFLOW_PERCENT = 125
@@ -29,7 +30,7 @@ class VgprMsbAffinity(Pass):
 
     name = "amdgpu-vgpr-msb-affinity"
     stage = Stage.PRE_RA
-    cpus = ("gfx1250",)
+    cpus = cpus_where(lambda cpu: cpu.has_vgpr_groups)
 
     enabled: bool = option(True, "false makes the pass do nothing", flag=name)
     benefit_pct: int = option(

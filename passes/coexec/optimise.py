@@ -135,7 +135,7 @@ class Optimiser:
         return search.best
 
     def _encoder(self, body: Body) -> Encoder:
-        unpacks = body.target.cpu == "gfx950"
+        unpacks = body.target.hardware.has_mfma
         return Encoder(body.function, body.target, False, self.latency_scale, unpacks=unpacks)
 
     def _workspace(

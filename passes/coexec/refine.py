@@ -17,7 +17,6 @@ from mirtools.passes.stage import Stage
 if TYPE_CHECKING:
     from mirtools.passes.coexec.scheduler import CoexecScheduler
 
-_GFX950_VGPRS: Final = 256
 _ALLOCATOR_SLACK: Final = 0.06  # of the budget: llc does not pack tuples perfectly
 _SPARE_SGPRS: Final = 8
 
@@ -80,8 +79,8 @@ def _optimiser(options: "CoexecScheduler", analyses: Analyses, stage: Stage) -> 
     vgprs = analyses.occupancy.vgpr_budget(waves)
     if stage != Stage.POST_RA:
         vgprs -= int(vgprs * _ALLOCATOR_SLACK)
-    elif analyses.target.cpu == "gfx950":
-        vgprs = min((vgprs - analyses.registers.agpr) // 4 * 4, _GFX950_VGPRS)
+    elif (files := analyses.target.hardware.registers).agprs:
+        vgprs = min((vgprs - analyses.registers.agpr) // 4 * 4, files.vgprs)
     return Optimiser(
         analyses.liveness.live_out,
         vgprs,

@@ -20,6 +20,7 @@ from mirtools.passes.base import Context, Pass, option
 from mirtools.passes.delay_alu.pending import Needs, find_needs
 from mirtools.passes.delay_alu.steps import Step, decode_block
 from mirtools.passes.stage import Stage
+from mirtools.target import cpus_where
 from mirtools.target.delay import DELAY, MAX_SKIP, delay_operand
 from mirtools.target.occupancy import Occupancy
 
@@ -30,7 +31,7 @@ class InsertDelayAlu(Pass):
 
     name = "amdgpu-insert-delay-alu"
     stage = Stage.PRE_EMIT
-    cpus = ("gfx1250",)
+    cpus = cpus_where(lambda cpu: cpu.has_delay_alu)
 
     rules: str = option(
         "latest",

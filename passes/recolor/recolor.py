@@ -27,6 +27,7 @@ from mirtools.passes.recolor.search import Searcher, Switches
 from mirtools.passes.recolor.webs import build_webs
 from mirtools.passes.stage import Stage
 from mirtools.passes.vgpr_encoding import count_switches
+from mirtools.target import cpus_where
 from mirtools.target.msb import GROUP_SIZE, SWITCH
 
 # How many times the busiest block may outweigh the entry. The lighter scale is for when loops
@@ -43,7 +44,7 @@ class VgprRecolor(Pass):
 
     name = "amdgpu-vgpr-recolor"
     stage = Stage.POST_RA
-    cpus = ("gfx1250",)
+    cpus = cpus_where(lambda cpu: cpu.has_vgpr_groups)
     needs_final_order = True
 
     effort: int = option(1, "rounds of search, each of a fixed number of steps per live range")

@@ -17,6 +17,7 @@ from mirtools.passes.base import Context, Pass, option
 from mirtools.passes.stage import Stage
 from mirtools.passes.unpack.llc_scan import faults_after, llc_unpacking_faults
 from mirtools.passes.unpack.shadow import Hazard, Shadow
+from mirtools.target import cpus_where
 
 __all__ = ["UnpackMfmaShadow", "llc_unpacking_faults"]
 
@@ -29,7 +30,7 @@ class UnpackMfmaShadow(Pass):
 
     name = "amdgpu-unpack-mfma-shadow"
     stage = (Stage.PRE_RA, Stage.PRE_HAZARD)
-    cpus = ("gfx950",)
+    cpus = cpus_where(lambda cpu: cpu.has_mfma)
 
     hoist: bool = option(True, "move halves ahead of instructions that wait for the MFMA")
     last_slot: bool = option(True, "also split where only the first half fits in the shadow")

@@ -15,7 +15,7 @@ from mirtools.target.packed import mfma_passes, never_coissued
 
 def llc_unpacking_faults(function: MachineFunction, target: Target) -> list[MachineInstr]:
     """The instructions on which llc would fail if it ran `si-pre-emit-peephole` next."""
-    if target.cpu != "gfx950":
+    if not target.hardware.has_mfma:
         return []
     faults = []
     for block in function.blocks:

@@ -18,7 +18,7 @@ from mirtools.passes.vgpr_encoding.clauses import find_clauses
 from mirtools.passes.vgpr_encoding.commute import commute
 from mirtools.passes.vgpr_encoding.demands import Demand, block_demands, fewest_switches, slots_of
 from mirtools.passes.vgpr_encoding.placement import Stretch, gap_costs, place_switches
-from mirtools.target import Target
+from mirtools.target import Target, cpus_where
 from mirtools.target.description import LLVM_MAJOR
 from mirtools.target.msb import SWITCH, group_of, mode_field, with_mode
 from mirtools.target.opcodes import InstrDesc
@@ -35,7 +35,7 @@ class LowerVgprEncoding(Pass):
 
     name = "amdgpu-lower-vgpr-encoding"
     stage = Stage.PRE_EMIT
-    cpus = ("gfx1250",)
+    cpus = cpus_where(lambda cpu: cpu.has_vgpr_groups)
 
     def run(self, function: MachineFunction, context: Context) -> None:
         if context.target.llvm_major > LLVM_MAJOR and any(

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from mirtools.mir import MachineFunction
 from mirtools.passes.base import Context, Pass, option
 from mirtools.passes.stage import Stage
+from mirtools.target import cpus_where
 
 __all__ = ["MaterializeWmmaScale"]
 
@@ -24,7 +25,7 @@ class MaterializeWmmaScale(Pass):
 
     name = "si-materialize-wmma-scale"
     stage = Stage.SSA
-    cpus = ("gfx1250",)
+    cpus = cpus_where(lambda cpu: cpu.has_wmma)
 
     policy: str = option(
         "frequency",

@@ -14,7 +14,8 @@ from mirtools.target.assembly.fields import parse_register
 from mirtools.target.assembly.groups import GROUP_SIZE, SWITCH, apply_groups
 from mirtools.target.assembly.lifter import Lifted, lifter_for
 from mirtools.target.assembly.resources import StatedResources
-from mirtools.target.description import CPUS, Target, get_target
+from mirtools.target.cpus import CPUS
+from mirtools.target.description import Target, get_target
 from mirtools.target.prepare import prepare
 from mirtools.target.select import select_target
 
@@ -75,7 +76,7 @@ def _target(lines: list[str], path: str, cpu: str | None) -> Target:
         if stated := _TARGET.match(line):
             where = Position(path, number, stated.start(1) + 1, line)
             if stated[1] not in CPUS:
-                note = f"mirtools supports {' and '.join(CPUS)}"
+                note = f"mirtools supports {', '.join(CPUS)}"
                 raise MirError(f"the input is for {stated[1]}", where, note)
             if cpu and get_target(cpu).cpu != stated[1]:
                 message = f"the input is for {stated[1]}, but -mcpu={cpu} was given"

@@ -7,7 +7,7 @@ import textwrap
 from pathlib import Path
 
 from mirtools.driver.runner import PassRunner
-from mirtools.driver.toolchain import find_toolchain
+from mirtools.llvm.toolchain import find_toolchain
 from mirtools.mir import parse_mir
 from mirtools.passes.registry import Registry
 from mirtools.target.prepare import prepare

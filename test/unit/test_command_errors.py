@@ -8,7 +8,7 @@ import sys
 import pytest
 from support import INPUTS, mir_text, mirtools
 
-from mirtools.driver.toolchain import find_toolchain
+from mirtools.llvm.toolchain import find_toolchain
 
 SMALL = INPUTS / "features" / "fence_mmra.ll"
 ALLOCATED = mir_text("$vgpr0 = V_MOV_B32_e32 0, implicit $exec\nS_ENDPGM 0")

@@ -14,7 +14,7 @@ import pytest
 from support import ROOT, TIME_LIMIT
 
 from mirtools.cli import COMMANDS
-from mirtools.driver.toolchain import find_toolchain
+from mirtools.llvm.toolchain import find_toolchain
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^```(console|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)

@@ -7,8 +7,8 @@ import pytest
 from support import INPUTS, KERNELS, kernel, llc, mirtools
 
 from mirtools import CompileOptions, MirError, compile_file, compile_text
-from mirtools.driver import cuts
-from mirtools.driver.toolchain import find_toolchain
+from mirtools.llvm.resume import cuts
+from mirtools.llvm.toolchain import find_toolchain
 
 LOSSLESS_CUTS = ["postmisched", "si-pre-emit-peephole", "amdgpu-lower-vgpr-encoding"]
 EARLY_CUTS = ["si-fold-operands,1", "machine-scheduler", "greedy,2"]

@@ -1,6 +1,6 @@
 """Finding llc."""
 
-from mirtools.driver.toolchain import Toolchain, cache_folder, find_toolchain
+from mirtools.llvm.toolchain import Toolchain, cache_folder, find_toolchain
 
 
 def test_a_fetched_llc_is_found_when_there_is_no_other(tmp_path, monkeypatch):

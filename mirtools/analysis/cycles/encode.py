@@ -45,7 +45,7 @@ class Encoder:
 
     def __post_init__(self) -> None:
         self.numbering = Numbering(self.function, self.target)
-        self._is_gfx1250 = self.target.cpu == "gfx1250"
+        self._is_gfx1250 = self.target.hardware.has_wmma
         opcodes = set() if self.final else {instr.opcode for instr in self.function.walk()}
         self._predicts_switches = not self.final and "S_SET_VGPR_MSB" not in opcodes
         self._predicts_clauses = self._is_gfx1250 and "S_CLAUSE" not in opcodes
@@ -164,7 +164,7 @@ class Encoder:
         return Template(record, unit)
 
     def _describe_access(self, desc: InstrDesc) -> Template:
-        memory, flags = timing.MEMORY[self.target.cpu], desc.flags
+        memory, flags = self.target.hardware.memory_timing, desc.flags
         returns = desc.num_defs > 0
         role, unit, queue, depth = 0, "vmem", m.VMEM_QUEUE, memory.vmem_queue
         counter, latency = m.LOADS if returns or not self._is_gfx1250 else m.STORES, memory.vmem

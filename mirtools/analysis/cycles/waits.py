@@ -41,7 +41,7 @@ def fence_limits(instr: MachineInstr, function: MachineFunction, target: Target)
     if instr.operands[1:2] == (Imm(_SINGLE_THREAD),):
         return {}
     spaces = function.ir.metadata.get(instr.annotation("mmra") or "", "")
-    if target.cpu == "gfx950" or ('"local"' in spaces and '"global"' not in spaces):
+    if not target.hardware.has_split_counters or ('"local"' in spaces and '"global"' not in spaces):
         return {m.LDS: 0}
     return {m.LDS: 0, m.LOADS: 0, m.STORES: 0}
 

@@ -8,14 +8,16 @@ from functools import cache
 from typing import Final
 
 from mirtools.mir import Imm
+from mirtools.target import Cpu
 from mirtools.target.issued import Issued
 from mirtools.target.opcodes import InstrDesc
 
 VECTOR, LDS, SCALAR, MESSAGE = QUEUES = range(4)
 
+# By whether the CPU has split counters.
 COUNTER_NAMES: Final = {
-    "gfx1250": ("loadcnt", "dscnt", "kmcnt", "kmcnt"),
-    "gfx950": ("vmcnt", "lgkmcnt", "lgkmcnt", "lgkmcnt"),
+    True: ("loadcnt", "dscnt", "kmcnt", "kmcnt"),
+    False: ("vmcnt", "lgkmcnt", "lgkmcnt", "lgkmcnt"),
 }
 
 # For each wait of gfx1250, the queues that it drains, with the position and mask of the count.
@@ -30,7 +32,7 @@ _DRAIN_ALL: Final = dict.fromkeys(QUEUES, 0)
 
 
 @cache
-def queues_of(desc: InstrDesc, cpu: str) -> tuple[int, ...]:
+def queues_of(desc: InstrDesc, cpu: Cpu) -> tuple[int, ...]:
     """A flat access joins two queues, since its address may be in either memory."""
     flags = desc.flags
     if desc.is_unknown:
@@ -45,7 +47,7 @@ def queues_of(desc: InstrDesc, cpu: str) -> tuple[int, ...]:
     if "VMEM" not in flags or "VM_CNT" not in flags:
         return ()
     is_flat = "FLAT" in flags and flags.isdisjoint(("FlatGlobal", "FlatScratch"))
-    is_counted = cpu == "gfx950" or desc.num_defs > 0 or desc.name == "GLOBAL_INV"
+    is_counted = not cpu.has_split_counters or desc.num_defs > 0 or desc.name == "GLOBAL_INV"
     return (VECTOR,) * is_counted + (LDS,) * is_flat
 
 
@@ -56,14 +58,14 @@ def is_wait(desc: InstrDesc) -> bool:
     return name in _FIELDS or name in ("S_WAITCNT", "S_WAIT_IDLE") or "Call" in desc.flags
 
 
-def left_in_flight(wait: Issued, cpu: str) -> dict[int, int]:
+def left_in_flight(wait: Issued, cpu: Cpu) -> dict[int, int]:
     """At most how many accesses a wait leaves in each queue that it drains."""
     name = wait.desc.name.removesuffix("_soft")
     operand = wait.instr.operands[0] if wait.instr.operands else None
     if not isinstance(operand, Imm):
         return _DRAIN_ALL
     value = operand.value
-    if name == "S_WAITCNT" and cpu == "gfx950":
+    if name == "S_WAITCNT" and not cpu.has_split_counters:
         counts = dict.fromkeys((LDS, SCALAR, MESSAGE), (value >> 8 & 15, 15))
         counts[VECTOR] = value & 15 | value >> 10 & 48, 63
     elif name in _FIELDS:

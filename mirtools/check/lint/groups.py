@@ -14,7 +14,8 @@ from mirtools.target.assembly.groups import (
     slot_registers,
     writes_mode,
 )
-from mirtools.target.issued import VECTOR_REGISTERS, Issued, IssuedCode
+from mirtools.target.footprint import NUMBERED_REGISTERS, VCC, VECTOR_REGISTERS
+from mirtools.target.issued import Issued, IssuedCode
 from mirtools.target.opcodes import InstrDesc
 from mirtools.target.registers import BANK_START, numbered_register
 
@@ -48,7 +49,8 @@ def _settings(block: list[Issued]) -> _Settings:
     for index, (instr, desc, reads, _) in enumerate(block):
         if desc.name == SWITCH or writes_mode(instr, desc):
             mode = mode_written(instr, desc)
-            settings[instr] = 0 if reads and _holds_short_field(block[:index], reads) else mode
+            source = reads & (NUMBERED_REGISTERS | VCC)
+            settings[instr] = 0 if source and _holds_short_field(block[:index], source) else mode
     return settings
 
 

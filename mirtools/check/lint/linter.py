@@ -38,11 +38,11 @@ def lint_function(function: MachineFunction, target: Target) -> list[Finding]:
 
 def _faults(code: IssuedCode) -> Iterator[Fault]:
     yield from check_known(code)
-    if code.target.cpu == "gfx1250":
+    if code.target.hardware.has_vgpr_groups:
         yield from check_groups(code)
-        yield from check_vopd(code)
-        yield from check_delays(code)
-        yield from check_copy_waits(code)
+    yield from check_vopd(code)
+    yield from check_delays(code)
+    yield from check_copy_waits(code)
     yield from check_spacing(code)
     yield from check_loads(code)
 

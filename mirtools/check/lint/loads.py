@@ -16,7 +16,9 @@ from mirtools.check.lint.counters import (
     queues_of,
 )
 from mirtools.check.lint.findings import Fault
-from mirtools.target.issued import Issued, IssuedCode, register_set, spell_registers
+from mirtools.target import Cpu
+from mirtools.target.footprint import register_set, spell_registers
+from mirtools.target.issued import Issued, IssuedCode
 
 # For each queue, newest first, the registers that its accesses in flight may be loading.
 _InFlight = list[list[int]]
@@ -41,7 +43,7 @@ def check_loads(code: IssuedCode) -> Iterator[Fault]:
     pending = list(entries)
     while pending:
         place = heapq.heappop(pending)
-        flight = _Flight(entries[place], code.target.cpu)
+        flight = _Flight(entries[place], code.target.hardware)
         too_early[place] = flight.run(code.blocks[place])
         for successor in code.successors[place]:
             known = entries.get(successor)
@@ -65,7 +67,7 @@ def _join(first: list[int], second: list[int]) -> list[int]:
 class _Flight:
     """The loads in flight at a point of a block."""
 
-    def __init__(self, entry: _InFlight, cpu: str) -> None:
+    def __init__(self, entry: _InFlight, cpu: Cpu) -> None:
         self.queues = [list(queue) for queue in entry]
         self.cpu = cpu
 
@@ -114,7 +116,7 @@ class _Flight:
 
         Where loads write in order, one may overwrite another's result, or half of it.
         """
-        writes_in_order = queue == LDS or (queue == VECTOR and self.cpu == "gfx950")
+        writes_in_order = queue == LDS or (queue == VECTOR and not self.cpu.has_split_counters)
         if not (writes_in_order and queue in queues_of(item.desc, self.cpu)):
             return item.reads | item.writes
         kept = ("vdst_in", "vdata_in", "in") if "IsAtomicRet" not in item.desc.flags else ()
@@ -133,13 +135,13 @@ def _union(sets: list[int]) -> int:
 
 
 def _describe(code: IssuedCode, place: int, early: _Early) -> Fault:
-    cpu, item = code.target.cpu, code.blocks[place][early.position]
+    cpu, item = code.target.hardware, code.blocks[place][early.position]
     load = _nearest_load(code, place, early)
     verb = "reads" if item.reads & early.registers else "overwrites"
     count = 0 if early.queue == SCALAR else early.age
     message = (
         f"{verb} {spell_registers(early.registers)} while a load of it may be in flight; "
-        f"wait for {COUNTER_NAMES[cpu][early.queue]} {count} first"
+        f"wait for {COUNTER_NAMES[cpu.has_split_counters][early.queue]} {count} first"
     )
     # The compiler may have known which memory a flat address is in, and so which wait it needs.
     if not set(queues_of(load.desc, cpu)) <= set(early.queues):
@@ -155,7 +157,9 @@ def _nearest_load(code: IssuedCode, place: int, early: _Early) -> Issued:
     seen = set()
     for current, items in stretches:
         for earlier in reversed(items):
-            if earlier.writes & registers and queue in queues_of(earlier.desc, code.target.cpu):
+            if earlier.writes & registers and queue in queues_of(
+                earlier.desc, code.target.hardware
+            ):
                 return earlier
         for source in code.predecessors[current]:
             if source not in seen:

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mirtools.driver.llc import tool_failure
-from mirtools.driver.process import run_tool
+from mirtools.llvm.llc import tool_failure
+from mirtools.llvm.process import run_tool
 from mirtools.mir.text import decode, encode
 
-_CHILD = [sys.executable, "-P", str(Path(__file__).with_name("llvm_child.py"))]
+_CHILD = [sys.executable, "-P", str(Path(__file__).with_name("triton_child.py"))]
 
 
 @dataclass

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from mirtools.driver.process import CompileError, run_tool
+from mirtools.llvm.process import CompileError, run_tool
 from mirtools.mir.text import decode
 from mirtools.target.description import LLVM_MAJOR
 

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from mirtools.driver.cuts import ALLOCATED, FRAME_LOWERED, ORDERED, Cut, after, before
-from mirtools.driver.repairs import shares_debug_slots
-from mirtools.driver.restore import NAMED_BARRIER
+from mirtools.llvm.resume.cuts import ALLOCATED, FRAME_LOWERED, ORDERED, Cut, after, before
+from mirtools.llvm.resume.repairs import shares_debug_slots
+from mirtools.llvm.resume.restore import NAMED_BARRIER
 from mirtools.mir import MachineFunction, Module, Reg
 from mirtools.passes import Remark
 from mirtools.passes.stage import Stage, possible_stages

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mirtools.driver.files import keep_files
-from mirtools.driver.process import DEFAULT_TIME_LIMIT, CompileError, Outcome, run_tool
-from mirtools.driver.toolchain import Toolchain
+from mirtools.llvm.files import keep_files
+from mirtools.llvm.process import DEFAULT_TIME_LIMIT, CompileError, Outcome, run_tool
+from mirtools.llvm.toolchain import Toolchain
 from mirtools.mir import MirError, Position
 from mirtools.mir.text import decode, encode
 from mirtools.target.select import DEFAULT_TRIPLE

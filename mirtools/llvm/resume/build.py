@@ -5,16 +5,16 @@ from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mirtools.driver import cuts
-from mirtools.driver.cuts import Cut, stage_cut
-from mirtools.driver.fences import Fences
-from mirtools.driver.llc import Llc
-from mirtools.driver.losses import check_resumable, losses_on_resuming
-from mirtools.driver.process import CompileError
-from mirtools.driver.repairs import order_like_straight_run, repair
-from mirtools.driver.restore import restore_facts, with_metadata_of
-from mirtools.driver.scopes import renumber_scopes
-from mirtools.driver.source import Source
+from mirtools.llvm.llc import Llc
+from mirtools.llvm.process import CompileError
+from mirtools.llvm.resume import cuts
+from mirtools.llvm.resume.cuts import Cut, stage_cut
+from mirtools.llvm.resume.fences import Fences
+from mirtools.llvm.resume.losses import check_resumable, losses_on_resuming
+from mirtools.llvm.resume.repairs import order_like_straight_run, repair
+from mirtools.llvm.resume.restore import restore_facts, with_metadata_of
+from mirtools.llvm.resume.scopes import renumber_scopes
+from mirtools.llvm.source import Source
 from mirtools.mir import MirError, Module, format_mir, parse_mir
 from mirtools.mir.text import encode
 from mirtools.passes import Remark, Stage

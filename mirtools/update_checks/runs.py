@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from mirtools.driver.process import CompileError, run_tool
-from mirtools.driver.toolchain import find_toolchain
+from mirtools.llvm.process import CompileError, run_tool
+from mirtools.llvm.toolchain import find_toolchain
 from mirtools.mir import MirError, Position
 from mirtools.mir.text import decode
 

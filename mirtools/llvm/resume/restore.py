@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from mirtools.driver.cuts import ISEL, Cut, before
-from mirtools.driver.process import CompileError
+from mirtools.llvm.process import CompileError
+from mirtools.llvm.resume.cuts import ISEL, Cut, before
 from mirtools.mir import Module
 
 NAMED_BARRIER = 'target("amdgcn.named.barrier"'

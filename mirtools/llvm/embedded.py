@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mirtools.driver.llc import bad_ir, tool_failure
-from mirtools.driver.process import DEFAULT_TIME_LIMIT, Outcome, run_tool
+from mirtools.llvm.llc import bad_ir, tool_failure
+from mirtools.llvm.process import DEFAULT_TIME_LIMIT, Outcome, run_tool
 from mirtools.mir import MirError, Position
 from mirtools.mir.text import decode
 from mirtools.target.select import DEFAULT_TRIPLE

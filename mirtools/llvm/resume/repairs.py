@@ -2,7 +2,7 @@
 
 import re
 
-from mirtools.driver.scopes import replace_ir
+from mirtools.llvm.resume.scopes import replace_ir
 from mirtools.mir import MachineFunction, Module, Symbolic
 from mirtools.mir.header import Entry
 from mirtools.mir.ir import IRModule

@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from mirtools.driver.process import CompileError
-from mirtools.driver.scopes import ORDERINGS, SINGLE_THREAD, fence_operands, scope_names
+from mirtools.llvm.process import CompileError
+from mirtools.llvm.resume.scopes import ORDERINGS, SINGLE_THREAD, fence_operands, scope_names
 from mirtools.mir import Imm, MachineBasicBlock, MachineFunction, MachineInstr, Module, parse_mir
 from mirtools.mir.ir import IRModule
 from mirtools.mir.text import encode

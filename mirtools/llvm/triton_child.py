@@ -1,4 +1,4 @@
-"""The child process of llvm.py: `compile TRIPLE CPU FUSE FLAG...` or `assemble CPU`."""
+"""The child process of triton.py: `compile TRIPLE CPU FUSE FLAG...` or `assemble CPU`."""
 
 import ctypes
 import sys

@@ -30,7 +30,7 @@ class Source(NamedTuple):
 def parse_source(name: str, data: bytes, language: str | None, time_limit: float) -> Source:
     """`language` (ir or mir) overrides the file's extension, which overrides how it starts."""
     if data.startswith(_BITCODE_MAGIC):
-        from mirtools.driver.embedded import disassemble
+        from mirtools.llvm.embedded import disassemble
 
         return _with_named_functions(
             Source(name, IRModule(disassemble(data, name, time_limit)), data)

@@ -1,0 +1,1 @@
+"""Stop llc at a cut and resume it, repairing what the cut loses."""

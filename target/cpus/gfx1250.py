@@ -1,0 +1,25 @@
+"""CDNA5: MI450 and MI455."""
+
+from mirtools.target.cpus.cpu import Cpu, MemoryTiming, RegisterFiles
+
+GFX1250 = Cpu(
+    name="gfx1250",
+    waves_per_simd=16,
+    lds_bytes=320 << 10,
+    registers=RegisterFiles(1024, 16, vgprs=1024, agprs=0, sgprs=106, sgprs_at_full_occupancy=106),
+    # The simulator's, read off its annotations; the tensor latency is LLVM's.
+    memory_timing=MemoryTiming(50, 8, 500, 20, 320, lds_queue=16, vmem_queue=16, tensor_queue=4),
+    constant_bus_limit=2,
+    has_mfma=False,
+    has_wmma=True,
+    has_vgpr_groups=True,
+    has_vopd=True,
+    has_delay_alu=True,
+    has_hard_clauses=True,
+    has_expert_mode=True,
+    has_split_counters=True,
+    has_vop3_literals=True,
+    has_sdwa=False,
+    has_indexed_vgprs=False,
+    packed_reads_scalar_pairs=False,
+)

@@ -1,0 +1,11 @@
+"""CDNA3: MI300 and MI325, as far as they differ from their successor."""
+
+from dataclasses import replace
+
+from mirtools.target.cpus.gfx950 import GFX950
+
+GFX942 = replace(
+    GFX950,
+    name="gfx942",
+    lds_bytes=64 << 10,
+)

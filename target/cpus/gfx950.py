@@ -1,0 +1,25 @@
+"""CDNA4: MI350 and MI355."""
+
+from mirtools.target.cpus.cpu import Cpu, MemoryTiming, RegisterFiles
+
+GFX950 = Cpu(
+    name="gfx950",
+    waves_per_simd=8,
+    lds_bytes=160 << 10,
+    registers=RegisterFiles(512, 8, vgprs=256, agprs=256, sgprs=102, sgprs_at_full_occupancy=94),
+    # LLVM's latencies; the queues are as deep as lgkmcnt and vmcnt can count.
+    memory_timing=MemoryTiming(5, 5, 80, 5, 80, lds_queue=15, vmem_queue=63, tensor_queue=1),
+    constant_bus_limit=1,
+    has_mfma=True,
+    has_wmma=False,
+    has_vgpr_groups=False,
+    has_vopd=False,
+    has_delay_alu=False,
+    has_hard_clauses=False,
+    has_expert_mode=False,
+    has_split_counters=False,
+    has_vop3_literals=False,
+    has_sdwa=True,
+    has_indexed_vgprs=True,
+    packed_reads_scalar_pairs=True,
+)

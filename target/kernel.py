@@ -1,0 +1,103 @@
+"""What is known of a function besides its instructions: how it is entered, and what it may use.
+
+These facts ride on the function's header, so that clones and MIR that `opt` writes keep them.
+MIR from llc has them in `machineFunctionInfo` and the IR's attributes. The reader of assembly
+takes them from the descriptor, and the caller adds what only the launch knows.
+"""
+
+from dataclasses import dataclass
+
+from mirtools.mir import MachineFunction
+from mirtools.target.description import Target
+from mirtools.target.footprint import register_set
+
+# A key of ours, which llc does not read: MIR for llc is written without it.
+HEADER_KEY = "kernel"
+
+_RESERVING_KEYS = (
+    "scratchRSrcReg",
+    "frameOffsetReg",
+    "stackPtrOffsetReg",
+    "vgprForAGPRCopy",
+    "sgprForEXECCopy",
+    "longBranchReservedReg",
+)
+_SCHED_MODE, _REGISTER_ID = 26, 0x3F  # of `s_setreg`
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """`workgroup_size` is the largest, in threads, and None where nothing states it."""
+
+    is_entry_point: bool
+    is_expert: bool
+    has_xnack: bool  # an access may be replayed after a page fault
+    workgroup_size: int | None
+    lds_bytes: int  # static, plus what the launch adds
+    reserved: int  # the set of registers that llc keeps for its own use
+
+    @classmethod
+    def of(cls, function: MachineFunction, target: Target) -> "Kernel":
+        """Reads the header and the code, so ask once for each function."""
+        info = function.header.mapping("machineFunctionInfo")
+        stated = function.header.mapping(HEADER_KEY)
+        attributes = function.attributes
+        sizes = integers(stated.get("workgroupSize", attributes.get("amdgpu-flat-work-group-size")))
+        static = integers(info.get("ldsSize")) or integers(attributes.get("amdgpu-lds-size"))
+        reserved = 0
+        for name in [*map(info.get, _RESERVING_KEYS), *(info.get("wwmReservedRegs") or ())]:
+            reserved |= register_set(str(name))
+        return cls(
+            is_entry_point=info.get("isEntryFunction") != "false",
+            is_expert=target.hardware.has_expert_mode
+            and (
+                attributes.get("amdgpu-expert-scheduling-mode") == "true"
+                or _sets_expert_mode(function, target)
+            ),
+            has_xnack=stated.get("xnack") != "false"
+            and "-xnack" not in attributes.get("target-features", "").split(","),
+            workgroup_size=sizes[-1] if sizes else None,
+            lds_bytes=sum(static[:1]) + sum(integers(stated.get("launchLdsSize"))),
+            reserved=reserved,
+        )
+
+
+def state_descriptor(
+    function: MachineFunction,
+    *,
+    is_entry_point: bool,
+    lds_bytes: int,
+    workgroup_size: int | None,
+    has_xnack: bool,
+) -> None:
+    """Record what assembly says of a function."""
+    function.header.set(
+        "machineFunctionInfo", {"isEntryFunction": is_entry_point, "ldsSize": lds_bytes}
+    )
+    size = {"workgroupSize": workgroup_size} if workgroup_size else {}
+    function.header.set(HEADER_KEY, {"xnack": has_xnack, **size})
+
+
+def state_launch(
+    function: MachineFunction, lds_bytes: int, workgroup_size: int | None = None
+) -> None:
+    """Record the LDS that the launch adds and, if known, the size of its workgroups."""
+    stated = function.header.mapping(HEADER_KEY) | {"launchLdsSize": lds_bytes}
+    size = {"workgroupSize": workgroup_size} if workgroup_size else {}
+    function.header.set(HEADER_KEY, stated | size)
+
+
+def integers(text: object) -> list[int]:
+    """The integers of an attribute such as "1,256"; none if it is absent or malformed."""
+    parts = [part.strip() for part in str(text).split(",")]
+    return [int(part) for part in parts] if all(part.isdecimal() for part in parts) else []
+
+
+def _sets_expert_mode(function: MachineFunction, target: Target) -> bool:
+    for instr in function.walk():
+        if instr.opcode == "S_SETREG_IMM32_B32":
+            desc = target.desc(instr)
+            register = (desc.imm(instr, "simm16") or 0) & _REGISTER_ID
+            if register == _SCHED_MODE and (desc.imm(instr, "imm") or 0) & 3:
+                return True
+    return False
