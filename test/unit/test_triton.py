@@ -10,10 +10,11 @@ from support import CORPUS, ROOT, TIME_LIMIT, mirtools, tool
 
 from mirtools.check.lint import lint_code
 from mirtools.driver.measure import measure
+from mirtools.llvm import triton as llvm
 from mirtools.mir import MirError
 from mirtools.mir.ir import IRModule
 from mirtools.target.assembly import parse_assembly
-from mirtools.triton import enable, improve, llvm, summary
+from mirtools.triton import enable, improve, summary
 from mirtools.triton.launch import launch_settings
 
 pytestmark = pytest.mark.triton
