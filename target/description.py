@@ -12,6 +12,7 @@ from mirtools.target.registers import (
     numbered_register,
     special_registers,
 )
+from mirtools.target.sync import SYNC, SYNC_DESC
 from mirtools.target.table import Table, table_path
 
 LLVM_MAJOR = 22
@@ -31,7 +32,7 @@ class Target:
         self.table = Table.load(table_path(cpu))
         self.features = frozenset(self.table.index["features"])
         self.wave_size = 32 if "wavefrontsize32" in self.features else 64
-        self._opcodes: dict[str, InstrDesc] = {}
+        self._opcodes: dict[str, InstrDesc] = {SYNC: SYNC_DESC}
         self._classes: dict[str, RegClass | None] = {}
 
     def opcode(self, name: str) -> InstrDesc:

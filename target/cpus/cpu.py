@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from mirtools.target.counters import Counters
+
 
 class RegisterFiles(NamedTuple):
     """The figures of llc 22's `; Occupancy:` comment, against which they are tested."""
@@ -34,6 +36,7 @@ class Cpu:
     waves_per_simd: int
     lds_bytes: int  # per compute unit
     registers: RegisterFiles
+    counters: Counters
     memory_timing: MemoryTiming
     # Distinct scalar values that one vector instruction can read, as in LLVM's verifier.
     constant_bus_limit: int

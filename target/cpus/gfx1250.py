@@ -1,5 +1,6 @@
 """CDNA5: MI450 and MI455."""
 
+from mirtools.target.counters import GFX1250_COUNTERS
 from mirtools.target.cpus.cpu import Cpu, MemoryTiming, RegisterFiles
 
 GFX1250 = Cpu(
@@ -9,6 +10,7 @@ GFX1250 = Cpu(
     registers=RegisterFiles(1024, 16, vgprs=1024, agprs=0, sgprs=106, sgprs_at_full_occupancy=106),
     # The simulator's, read off its annotations; the tensor latency is LLVM's.
     memory_timing=MemoryTiming(50, 8, 500, 20, 320, lds_queue=16, vmem_queue=16, tensor_queue=4),
+    counters=GFX1250_COUNTERS,
     constant_bus_limit=2,
     has_mfma=False,
     has_wmma=True,

@@ -1,5 +1,6 @@
 """CDNA4: MI350 and MI355."""
 
+from mirtools.target.counters import GFX9_COUNTERS
 from mirtools.target.cpus.cpu import Cpu, MemoryTiming, RegisterFiles
 
 GFX950 = Cpu(
@@ -9,6 +10,7 @@ GFX950 = Cpu(
     registers=RegisterFiles(512, 8, vgprs=256, agprs=256, sgprs=102, sgprs_at_full_occupancy=94),
     # LLVM's latencies; the queues are as deep as lgkmcnt and vmcnt can count.
     memory_timing=MemoryTiming(5, 5, 80, 5, 80, lds_queue=15, vmem_queue=63, tensor_queue=1),
+    counters=GFX9_COUNTERS,
     constant_bus_limit=1,
     has_mfma=True,
     has_wmma=False,
