@@ -9,10 +9,10 @@ from functools import cache
 from itertools import pairwise
 from typing import Final, NamedTuple
 
+from mirtools.native import NativeFunction
 from mirtools.passes.coexec.kernels import packing
 from mirtools.passes.coexec.values import LIVE_IN, BlockValues, Value
 from mirtools.passes.coexec.webs import VGPRS, Web
-from mirtools.passes.native import NativeFunction
 
 _REST: Final = 24  # half-steps that a register had better rest, to spare llc's nops and waits
 _NO_REST: Final = 1

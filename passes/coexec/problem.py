@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from mirtools.analysis.cycles import machine as m
 from mirtools.analysis.cycles import predict
+from mirtools.native import NativeFunction
 from mirtools.passes.coexec.kernels import annealing, commands, layout, listing
 from mirtools.passes.coexec.values import LIVE_IN, Value
-from mirtools.passes.native import NativeFunction
 
 Order = tuple[int, ...]
 

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import count
 from typing import NamedTuple
 
-from mirtools.passes.native import NativeFunction
+from mirtools.native import NativeFunction
 from mirtools.passes.recolor.kernels import (
     board,
     commands,

@@ -5,7 +5,8 @@ from array import array
 import pytest
 
 from mirtools.mir import MirError
-from mirtools.passes import native
+from mirtools.native import Ints, Record, Rows, ints, record, rows
+from mirtools.native import function as native
 
 
 def total(arrays):
@@ -40,3 +41,36 @@ def test_code_that_needs_a_runtime_is_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with pytest.raises(MirError, match="could not be compiled"):
         native.NativeFunction(allocates, [])
+
+
+@record
+class Point(Record):
+    x: int
+    y: int
+
+
+@record
+class Drawing(Record):
+    count: int
+    origin: Point
+    points: Rows[Point]
+    weights: Ints
+
+
+def shift(drawing: Drawing):
+    drawing.origin = drawing.points[0]
+    for index in range(drawing.count):
+        drawing.points[index].x += drawing.origin.y * drawing.weights[index]
+    drawing.points[0] = drawing.points[1]
+    drawing.weights[0] = -1
+    return drawing.origin.x
+
+
+def test_records_behave_alike_compiled_and_interpreted(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    for run in (shift, native.NativeFunction(shift, [])):
+        points = rows(Point, [Point(1, 2), Point(3, 4)])
+        drawing = Drawing(count=2, points=points, weights=ints([10, 100]))
+        assert run(drawing) == 1
+        assert [(point.x, point.y) for point in points] == [(203, 4), (203, 4)]
+        assert drawing.weights[0] == -1

@@ -1,4 +1,4 @@
-"""Run integer-only Python as machine code.
+"""Compile a function once, and load its machine code from then on.
 
 Numba compiles the code once, in a child process. Importing Numba takes longer than a whole search,
 so the object code is kept in the user's cache, under a hash of its source, and later runs load it
@@ -16,51 +16,44 @@ import tempfile
 from array import array
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from mirtools.mir import MirError
+from mirtools.native.records import Record
 
-Entry = Callable[[Sequence[Any]], int]
+Entry = Callable[[Any], int]
 
-_SYMBOL = "mirtools_entry"
+SYMBOL = "mirtools_entry"
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
+_BUILDER = str(Path(__file__).with_name("build.py"))
 _TIME_LIMIT = 900
 _DIGEST_SIZE = 32
 
-# Numba's calling convention returns a status, and passes the result and any exception by address.
-_CALLER = """
-define i64 @{symbol}(ptr %arrays) {{
-  %result = alloca i64
-  %exception = alloca ptr
-  call i32 @"{inner}"(ptr %result, ptr %exception, ptr %arrays)
-  %value = load i64, ptr %result
-  ret i64 %value
-}}
-"""
-
 
 class NativeFunction:
-    """`entry`, which takes a sequence of integer arrays, with all that it calls in `modules`."""
+    """`entry` takes a record or a sequence of integer arrays. All that it calls is in `modules`."""
 
     def __init__(self, entry: Entry, modules: Sequence[ModuleType]) -> None:
         import llvmlite
         from llvmlite import binding
 
         digest = hashlib.sha256(f"{platform.machine()} {llvmlite.__version__}".encode())
-        for path in [__file__, inspect.getfile(entry), *map(inspect.getfile, modules)]:
+        for path in [_BUILDER, inspect.getfile(entry), *map(inspect.getfile, modules)]:
             digest.update(Path(path).read_bytes())
         cached = _cache_folder() / f"{entry.__name__}-{digest.hexdigest()[:20]}.o"
         code = _load(cached)
         if code is None:
             code = _compile_in_child(entry, modules)
             _store(cached, code)
-        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _host())
+        self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), host_machine())
         self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
-        self._call = _SIGNATURE(self._engine.get_function_address(_SYMBOL))
+        self._call = _SIGNATURE(self._engine.get_function_address(SYMBOL))
+
+    def __call__(self, argument: Record) -> int:
+        return int(self._call(ctypes.addressof(argument)))
 
     def bind(self, arrays: Sequence["array[int]"]) -> Callable[[], int]:
         """A call of the entry on `arrays`, which the caller must keep and never resize."""
@@ -68,7 +61,7 @@ class NativeFunction:
         return lambda: int(self._call(table))
 
 
-def _host() -> Any:
+def host_machine() -> Any:
     """The baseline CPU of this architecture, so that machines can share a home folder."""
     from llvmlite import binding
 
@@ -100,13 +93,13 @@ def _store(path: Path, code: bytes) -> None:
 
 def _compile_in_child(entry: Entry, modules: Sequence[ModuleType]) -> bytes:
     names = [entry.__module__, entry.__name__, *(module.__name__ for module in modules)]
-    # Numba need not optimise each function: `_compile` optimises them together.
+    # Numba need not optimise each function: the builder optimises them together.
     settings = {"NUMBA_OPT": "0", "NUMBA_DISABLE_JIT": "0", "NUMBA_BOUNDSCHECK": "0"}
     environment = os.environ | settings | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    failure = "the search could not be compiled to machine code"
+    failure = f"{entry.__module__} could not be compiled to machine code"
     try:
         done = subprocess.run(
-            [sys.executable, "-m", __name__, *names],
+            [sys.executable, "-m", "mirtools.native.build", *names],
             capture_output=True,
             env=environment,
             timeout=_TIME_LIMIT,
@@ -117,37 +110,3 @@ def _compile_in_child(entry: Entry, modules: Sequence[ModuleType]) -> bytes:
     if done.returncode:
         raise MirError(failure, note=done.stderr.decode(errors="replace").strip()[-2000:])
     return done.stdout
-
-
-def _compile(entry: Entry, modules: Sequence[ModuleType]) -> bytes:
-    import numba
-    from llvmlite import binding
-    from numba.extending import register_jitable
-
-    options: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
-    for source in modules:
-        for _, function in inspect.getmembers(source, inspect.isfunction):
-            if function.__module__ == source.__name__ and function is not entry:
-                register_jitable(**options, no_cfunc_wrapper=True)(function)
-    arrays = numba.types.CPointer(numba.types.CPointer(numba.int64))
-    compiled = numba.cfunc(numba.int64(arrays), **options)(entry)
-
-    # With everything else internal, LLVM inlines freely and drops the paths into Numba's runtime.
-    caller = _CALLER.format(symbol=_SYMBOL, inner=compiled.native_name.removeprefix("cfunc."))
-    module = binding.parse_assembly(compiled.inspect_llvm() + caller)
-    for value in [*module.functions, *module.global_variables]:
-        if value.name != _SYMBOL and not value.is_declaration:
-            value.linkage = "internal"
-    host = _host()
-    builder = binding.create_pass_builder(host, binding.create_pipeline_tuning_options(3))
-    builder.getModulePassManager().run(module, builder)
-    names = [value.name for value in [*module.functions, *module.global_variables]]
-    needed = [name for name in names if name.startswith(("numba_", "NRT_", ".const.pickle"))]
-    assert not needed, f"{entry.__name__} may raise or allocate: it needs {needed}"
-    return bytes(host.emit_object(module))
-
-
-if __name__ == "__main__":
-    home, name, *helpers = sys.argv[1:]
-    sources = [import_module(helper) for helper in helpers]
-    sys.stdout.buffer.write(_compile(getattr(import_module(home), name), sources))
