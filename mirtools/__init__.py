@@ -9,9 +9,15 @@ from importlib import import_module
 TYPE_CHECKING = False  # importing `typing` would slow every start
 if TYPE_CHECKING:
     from mirtools.analysis import Analyses
-    from mirtools.api import compile_file, compile_files, compile_text, run_passes, write_mir
+    from mirtools.api import (
+        compile_file,
+        compile_files,
+        compile_text,
+        lint_file,
+        run_passes,
+        write_mir,
+    )
     from mirtools.check.equivalence import check_modules
-    from mirtools.check.lint import lint_file
     from mirtools.driver.options import CompileOptions
     from mirtools.driver.result import CompileResult
     from mirtools.llvm.process import CompileError
@@ -72,7 +78,6 @@ _HOMES = (
     "llvm.process",
     "driver.options",
     "check.equivalence",
-    "check.lint",
     "api",
     "report",
 )

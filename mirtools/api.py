@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
 
+from mirtools.check.lint import Finding, lint_code
 from mirtools.driver.batch import compile_each
 from mirtools.driver.compile import compile_data
 from mirtools.driver.opt import format_for_llc
@@ -11,6 +12,7 @@ from mirtools.driver.options import CompileOptions
 from mirtools.driver.result import CompileResult
 from mirtools.driver.runner import PassRunner
 from mirtools.llvm.files import write_output
+from mirtools.llvm.reading import load_codes
 from mirtools.mir import Module
 from mirtools.mir.text import StrPath, display_name, encode, read_bytes
 from mirtools.passes import Pass, Remark
@@ -37,6 +39,11 @@ def run_passes(
 def write_mir(module: Module, path: StrPath, *, cpu: str | None = None) -> None:
     """Write MIR that plain llc reads, as `opt` does: whole or not at all."""
     write_output(path, format_for_llc(module.clone(), cpu))
+
+
+def lint_file(path: StrPath, cpu: str | None = None) -> list[Finding]:
+    """The findings in a file of final code. Raises MirError if it cannot be read."""
+    return [finding for code in load_codes(path, cpu) for finding in lint_code(code)]
 
 
 def compile_file(path: StrPath, options: CompileOptions | None = None) -> CompileResult:

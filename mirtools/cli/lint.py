@@ -1,19 +1,19 @@
-"""`mirtools lint`: find faults in final assembly or MIR."""
+"""`mirtools lint`: find faults in final code."""
 
 import argparse
 import json
 import sys
 
 from mirtools.check.lint import Finding, lint_code
+from mirtools.llvm.reading import load_codes
 from mirtools.mir import MirError, Position
-from mirtools.target.assembly import read_code
 
 JSON_VERSION = 1
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="assembly or MIR; - for stdin")
-    parser.add_argument("--mcpu", metavar="CPU", help="gfx1250 or gfx950, unless the input says")
+    parser.add_argument("files", nargs="+", metavar="FILE", help="final code; - for stdin")
+    parser.add_argument("--mcpu", metavar="CPU", help="the CPU, unless the input says")
     parser.add_argument("--mtriple", metavar="TRIPLE", help="accepted as in llc, and ignored")
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
     parser.add_argument("--strict", action="store_true", help="exit 1 on a warning too")
@@ -40,16 +40,17 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _lint(path: str, cpu: str | None, quiet: bool) -> list[Finding]:
-    code = read_code(path, cpu)
-    if not code.module.functions:
-        raise MirError("the file holds no machine code", Position(code.module.path))
-    findings = lint_code(code)
+    codes = load_codes(path, cpu)
+    name = codes[0].module.path
+    if not any(code.module.functions for code in codes):
+        raise MirError("the file holds no machine code", Position(name))
+    findings = [finding for code in codes for finding in lint_code(code)]
     if not quiet:
         for finding in findings:
             print(finding)
         errors = sum(finding.severity == "error" for finding in findings)
         counts = _counted(errors, "error"), _counted(len(findings) - errors, "warning")
-        print(f"{code.module.path}: {', '.join(counts)}")
+        print(f"{name}: {', '.join(counts)}")
     return findings
 
 

@@ -8,11 +8,12 @@ from mirtools.analysis import Analyses, Pressure
 from mirtools.analysis.cycles import UNITS, InstrTiming, LoopTiming, model_function
 from mirtools.analysis.cycles.encode import Encoder
 from mirtools.analysis.pressure import peak_of
+from mirtools.llvm.reading import load_code
 from mirtools.mir import MachineFunction, MachineInstr, MirError, Position
 from mirtools.mir.text import StrPath
 from mirtools.report.figures import FunctionReport, Line, LoopReport, Report
 from mirtools.report.sources import source_of
-from mirtools.target.assembly import Code, Resources, read_code
+from mirtools.target.assembly import Code, Resources
 from mirtools.target.occupancy import Occupancy
 
 # What llc adds to a schedule is counted apart from the unit that runs it.
@@ -36,7 +37,7 @@ def report_file(
     """Report on assembly or MIR: on the named `functions`, or on all. Raises MirError."""
     if not 0 < latency_scale < _MOST_LATENCY_SCALE:
         raise MirError(f"the latency scale {latency_scale} is not between 0 and a million")
-    code = read_code(path, cpu)
+    code = load_code(path, cpu)
     module = code.module
     chosen = [module.function(name) for name in dict.fromkeys(functions)] or module.functions
     if not chosen:

@@ -33,6 +33,7 @@ class Cpu:
     """No field has a default, so a new CPU must answer every question."""
 
     name: str
+    elf_machine: int  # EF_AMDGPU_MACH, in the flags of a code object
     waves_per_simd: int
     lds_bytes: int  # per compute unit
     registers: RegisterFiles

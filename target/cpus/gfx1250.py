@@ -5,6 +5,7 @@ from mirtools.target.cpus.cpu import Cpu, MemoryTiming, RegisterFiles
 
 GFX1250 = Cpu(
     name="gfx1250",
+    elf_machine=0x49,
     waves_per_simd=16,
     lds_bytes=320 << 10,
     registers=RegisterFiles(1024, 16, vgprs=1024, agprs=0, sgprs=106, sgprs_at_full_occupancy=106),

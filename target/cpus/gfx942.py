@@ -7,5 +7,6 @@ from mirtools.target.cpus.gfx950 import GFX950
 GFX942 = replace(
     GFX950,
     name="gfx942",
+    elf_machine=0x4C,
     lds_bytes=64 << 10,
 )

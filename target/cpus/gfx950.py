@@ -5,6 +5,7 @@ from mirtools.target.cpus.cpu import Cpu, MemoryTiming, RegisterFiles
 
 GFX950 = Cpu(
     name="gfx950",
+    elf_machine=0x4F,
     waves_per_simd=8,
     lds_bytes=160 << 10,
     registers=RegisterFiles(512, 8, vgprs=256, agprs=256, sgprs=102, sgprs_at_full_occupancy=94),

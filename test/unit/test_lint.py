@@ -7,7 +7,8 @@ import json
 import pytest
 from support import CORPUS, KERNELS, ROOT, kernel, llc, mir_text, mirtools
 
-from mirtools.check.lint import lint_code, lint_file
+from mirtools import lint_file
+from mirtools.check.lint import lint_code
 from mirtools.mir import MirError
 from mirtools.target.assembly import parse_assembly, parse_code
 

@@ -4,6 +4,6 @@ An error is code that computes wrong values on some path. Anything less certain 
 """
 
 from mirtools.check.lint.findings import Finding
-from mirtools.check.lint.linter import lint_code, lint_file, lint_function
+from mirtools.check.lint.linter import lint_code, lint_function
 
-__all__ = ["Finding", "lint_code", "lint_file", "lint_function"]
+__all__ = ["Finding", "lint_code", "lint_function"]

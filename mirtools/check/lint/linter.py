@@ -9,15 +9,9 @@ from mirtools.check.lint.instructions import check_known, check_vopd
 from mirtools.check.lint.loads import check_loads
 from mirtools.check.lint.spacing import check_copy_waits, check_spacing
 from mirtools.mir import MachineFunction, Reg
-from mirtools.mir.text import StrPath
 from mirtools.target import Target
-from mirtools.target.assembly import Code, read_code
+from mirtools.target.assembly import Code
 from mirtools.target.issued import IssuedCode
-
-
-def lint_file(path: StrPath, cpu: str | None = None) -> list[Finding]:
-    """The findings in a file of assembly or MIR. Raises MirError if it cannot be read."""
-    return lint_code(read_code(path, cpu))
 
 
 def lint_code(code: Code) -> list[Finding]:

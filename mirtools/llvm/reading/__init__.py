@@ -1,0 +1,9 @@
+"""Read final code in whatever form people have it, for `lint`, `report` and `run`.
+
+Plain assembly and MIR need no LLVM. Everything else becomes plain assembly first, through
+LLVM's assembler and disassembler.
+"""
+
+from mirtools.llvm.reading.files import load_code, load_codes
+
+__all__ = ["load_code", "load_codes"]
