@@ -6,6 +6,7 @@ This is much less than llc's verifier. An unknown opcode is accepted, and acts a
 from mirtools.mir import BlockRef, MachineFunction, MachineInstr, MirError, Operand, Reg, RegFlag
 from mirtools.target.cpus import CPUS
 from mirtools.target.description import Target, get_target
+from mirtools.target.opaque import is_opaque
 from mirtools.target.opcodes import InstrDesc
 
 _IMMEDIATE_TYPE = 1  # LLVM's OPERAND_IMMEDIATE
@@ -59,7 +60,8 @@ def _check_layout(function: MachineFunction, instr: MachineInstr, desc: InstrDes
         explicit -= 1
     takes_more = "Variadic" in desc.flags or "Call" in desc.flags
     surplus = any(
-        getattr(operand, "kind", "") != "regmask" for operand in operands[expected:explicit]
+        getattr(operand, "kind", "") != "regmask" and not is_opaque(operand)
+        for operand in operands[expected:explicit]
     )
     if explicit < expected or (surplus and not takes_more):
         layout = ", ".join(operand.name or "?" for operand in desc.operands)

@@ -2,6 +2,7 @@
 
 Instructions get llc's pseudo opcodes, named and implicit operands, and full VGPR numbers. There
 are no bundles, register states or memory operands. An unknown mnemonic is its own opcode.
+Nothing is dropped: what no named operand can hold becomes an opaque one (`target.opaque`).
 """
 
 from mirtools.target.assembly.code import INLINE_ASM, Code, Location, Resources

@@ -19,6 +19,7 @@ from mirtools.target.description import Target
 # llc's block labels, and the comment that stands for the label of a block that needs none.
 _LLC_BLOCK = re.compile(r"(?:\.LBB\d+_|%bb\.)(\d{1,9})", re.ASCII)
 _NAME = re.compile(r"[\w.$]+", re.ASCII)
+_PLAIN_LABEL = re.compile(r"[A-Za-z_.$][\w.$]*", re.ASCII)
 # The assembler's reusable labels: `1b` is the nearest `1:` backwards, `1f` forwards.
 _NEAREST_LABEL = re.compile(r"(\d+)([bf])", re.ASCII)
 _ENDS_BLOCK = frozenset({"Branch", "Return"})
@@ -45,8 +46,8 @@ def branch_label(instr: MachineInstr, target: Target) -> str:
 
 def build_blocks(
     function: MachineFunction, items: list[Label | MachineInstr], target: Target
-) -> None:
-    """Set `function.blocks`. They keep llc's numbers where the labels give them."""
+) -> dict[int, str]:
+    """Set `function.blocks`, with llc's numbers where the labels give them. Returns the labels."""
     layout = _cut(items, _names_used(items, target), target)
     function.blocks = layout.blocks
     for place, block in enumerate(layout.blocks):
@@ -67,6 +68,11 @@ def build_blocks(
         if "Barrier" not in flags and place + 1 < len(layout.blocks):
             reached.append(layout.blocks[place + 1].number)
         block.successors = tuple(Successor(number) for number in dict.fromkeys(reached))
+    return {
+        layout.blocks[places[0]].number: name
+        for name, places in layout.labels.items()
+        if len(places) == 1 and _PLAIN_LABEL.fullmatch(name)
+    }
 
 
 def _names_used(items: list[Label | MachineInstr], target: Target) -> set[str]:

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from mirtools.mir import Imm, Operand, Reg, RegFlag
 from mirtools.target.assembly.fields import Field, register_shape
-from mirtools.target.assembly.modifiers import DPP_PATTERNS
+from mirtools.target.assembly.modifiers import DPP_PATTERNS, KEYWORDS
 from mirtools.target.description import Target
 from mirtools.target.opcodes import InstrDesc, OperandDesc
 from mirtools.target.registers import PhysReg
 
-_KEYWORDS = frozenset({"idxen", "offen", "tfe", "lds"})
 # Words that only some encodings of an operation have room for.
 _NEED_OPERAND = frozenset({"clamp", "offset", "dst_sel", "src0_sel"})
 _CARRIES = ("$vcc", "$vcc_lo")
@@ -29,7 +28,7 @@ class Form(NamedTuple):
         desc = self.desc
         return (
             len(fields) == len(self.fields)
-            and keys & _KEYWORDS == self.keywords
+            and keys & KEYWORDS == self.keywords
             and all(key in desc.index for key in keys & _NEED_OPERAND)
             and ("DPP" in desc.flags) != keys.isdisjoint(DPP_PATTERNS)
             and all(self.takes_field(place, field, target) for place, field in enumerate(fields))
@@ -47,7 +46,11 @@ class Form(NamedTuple):
         if "GWS" in self.desc.flags:
             # Its one register is declared as a pair, to keep it even.
             return field.shape in ("vgpr1", "agpr1")
-        return field.shape in _register_shapes(operand, target)
+        shapes = _register_shapes(operand, target)
+        if field.shape.startswith("$src_") and index >= self.desc.num_defs:
+            # These constants of the hardware stand for a scalar of either width.
+            return "sgpr1" in shapes or "sgpr2" in shapes
+        return field.shape in shapes
 
 
 @cache
@@ -70,6 +73,31 @@ def forms_of(mnemonic: str, target: Target) -> list[Form]:
     """The forms of a mnemonic, first the one that llc prefers; none if the CPU lacks it."""
     record = target.table.record("mnemonics", mnemonic) or {"forms": []}
     return [_form(name, fields, keywords, target) for name, fields, keywords in record["forms"]]
+
+
+@cache
+def form_of_opcode(opcode: str, target: Target) -> tuple[str, Form] | None:
+    """The mnemonic and form that llc prints for an opcode; None if it has no encoding."""
+    mnemonic = _mnemonics_by_opcode(target).get(opcode)
+    if mnemonic is None:
+        return None
+    return mnemonic, next(form for form in forms_of(mnemonic, target) if form.desc.name == opcode)
+
+
+@cache
+def _mnemonics_by_opcode(target: Target) -> dict[str, str]:
+    """An opcode is also listed without its suffix, and a VOP3 that needs none with `_e64`."""
+    listed = {
+        mnemonic: [form[0] for form in (target.table.record("mnemonics", mnemonic) or {})["forms"]]
+        for mnemonic in sorted(target.table.index["mnemonics"], key=len)
+    }
+    found = {}
+    for mnemonic, opcodes in listed.items():
+        is_optional = mnemonic.endswith("_e64") and f"{mnemonic[:-4]}_e32" not in listed
+        for opcode in opcodes:
+            if not (is_optional and opcode in found):
+                found[opcode] = mnemonic
+    return found
 
 
 def _form(name: str, fields: list[int | str], keywords: list[str], target: Target) -> Form:

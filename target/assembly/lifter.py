@@ -8,8 +8,9 @@ from mirtools.mir.errors import SyntaxFault
 from mirtools.target.assembly.fields import Field, constant_bits, parse_field
 from mirtools.target.assembly.forms import Form, forms_of
 from mirtools.target.assembly.immediates import named_immediate
-from mirtools.target.assembly.modifiers import modifier_values
+from mirtools.target.assembly.modifiers import BARE_WORDS, modifier_values
 from mirtools.target.description import Target
+from mirtools.target.opaque import is_opaque, opaque_operand
 from mirtools.target.opcodes import InstrDesc
 from mirtools.target.vopd import register_conflict
 
@@ -19,6 +20,7 @@ _MNEMONIC = re.compile(r"[a-z_][a-z0-9_]*")
 # Brackets that hold a space or a comma. Their commas are hidden while fields are split.
 _GROUP = re.compile(r"\([^()]{0,200}\)|\[[^\[\]]{0,200}\]")
 _HIDDEN_COMMA = "\0"
+_NAMED_WORD = re.compile(r"[a-z_]\w*:")
 _SPACED_OPERATOR = re.compile(r" ([-+*&|:]|>>|<<) |(:) ")
 
 
@@ -32,10 +34,16 @@ class Lifter:
 
     def lift(self, code: str) -> Lifted:
         """Raises SyntaxFault if the mnemonic is known and its operands fit none of its forms."""
+        form, operands = self.lift_form(code)
+        return form.desc.name if form else code.split()[0].lower(), operands
+
+    def lift_form(self, code: str) -> tuple[Form | None, tuple[Operand, ...]]:
+        """An unknown mnemonic has no form. Its operands are its registers, then all its text."""
         mnemonic, fields, words = self._split(code)
         forms = self._forms_of(mnemonic)
         if not forms:
-            return mnemonic, tuple(Reg(field.register) for field in fields if field.register)
+            registers = [Reg(field.register) for field in fields if field.register]
+            return None, (*registers, *unread_operands(code))
         keys = frozenset([word.partition(":")[0] for word in words])
         shape = mnemonic, keys, *[(field.shape, field.modifiers != 0) for field in fields]
         fitting = self._fitting.get(shape)
@@ -44,11 +52,16 @@ class Lifter:
             if not fitting:
                 raise self._misfit(mnemonic, forms, fields)
             self._fitting[shape] = fitting
+        if len(fitting) == 1:
+            return fitting[0], _operands(fitting[0], fields, words, self.target)
+        legal = []
         for form in fitting:
-            operands = _operands(form, fields, words)
-            if form is fitting[-1] or _is_legal(form.desc, operands):
-                break
-        return form.desc.name, operands
+            operands = _operands(form, fields, words, self.target)
+            if _is_legal(form.desc, operands):
+                if not any(map(is_opaque, operands)):
+                    return form, operands
+                legal.append((form, operands))
+        return legal[0] if legal else (form, operands)
 
     def _forms_of(self, mnemonic: str) -> list[Form]:
         if mnemonic not in self._forms:
@@ -101,12 +114,20 @@ def lifter_for(target: Target) -> Lifter:
     return Lifter(target)
 
 
+def unread_operands(code: str) -> tuple[Operand, ...]:
+    """All that follows the mnemonic, as one opaque operand."""
+    _, *rest = code.split()
+    return (opaque_operand(" ".join(rest)),) if rest else ()
+
+
 def _split_operands(text: str) -> tuple[list[str], list[str]]:
     tokens = text.split()
     # As llc spells it, only the commas between fields have a space, so brackets need no search.
     count = text.count(", ") + 1
     if count <= len(tokens) and "(" not in text and _is_plain(tokens, count):
-        return [token.rstrip(",") for token in tokens[:count]], tokens[count:]
+        last = tokens[count - 1]
+        if count == 1 or not _is_word(last):
+            return [token.rstrip(",") for token in tokens[:count]], tokens[count:]
     text = _GROUP.sub(_close_up, " ".join(tokens))
     fields: list[str] = []
     words: list[str] = []
@@ -114,12 +135,17 @@ def _split_operands(text: str) -> tuple[list[str], list[str]]:
         field, *rest = [word.replace(_HIDDEN_COMMA, ",") for word in part.split()] or [""]
         if not field:
             raise SyntaxFault("expected an operand beside the comma", ",")
-        if words:
+        if words or (fields and _is_word(field)):
             words.append(field)
         else:
             fields.append(field)
         words += rest
     return fields, words
+
+
+def _is_word(text: str) -> bool:
+    """Whether this is a modifier, which some tools print after a comma."""
+    return text in BARE_WORDS or bool(":" in text and _NAMED_WORD.match(text))
 
 
 def _is_plain(tokens: list[str], count: int) -> bool:
@@ -136,14 +162,16 @@ def _close_up(group: re.Match[str]) -> str:
     return group[0].replace(" ", "").replace(",", _HIDDEN_COMMA)
 
 
-def _operands(form: Form, fields: list[Field], words: list[str]) -> tuple[Operand, ...]:
+def _operands(
+    form: Form, fields: list[Field], words: list[str], target: Target
+) -> tuple[Operand, ...]:
     desc = form.desc
     operands = list(form.blank)
-    values = modifier_values(desc, words)
+    values, others = modifier_values(desc, words)
     for index, field in zip(form.fields, fields, strict=True):
         if isinstance(index, str):
             continue
-        operands[index] = _operand(desc, index, field)
+        operands[index] = _operand(desc, index, field, target)
         if field.modifiers:
             name = f"{desc.operands[index].name}_modifiers"
             values[name] = values.get(name, 0) | field.modifiers
@@ -151,10 +179,13 @@ def _operands(form: Form, fields: list[Field], words: list[str]) -> tuple[Operan
         place = desc.index.get(name)
         if place is not None and place not in form.fields and not desc.operands[place].reg_class:
             operands[place] = Imm(value)
+        elif place in form.fields:
+            others.append(f"{name}:{value}")
     for place, tied_to in _hidden_ties(desc, form.fields):
         result = operands[tied_to]
         if isinstance(result, Reg):
             operands[place] = Reg(result.name, RegFlag.DEF if place < desc.num_defs else 0)
+    operands[len(desc.operands) : len(desc.operands)] = map(opaque_operand, others)
     return tuple(operands)
 
 
@@ -172,11 +203,14 @@ def _hidden_ties(desc: InstrDesc, printed: tuple[int | str, ...]) -> list[tuple[
     return ties
 
 
-def _operand(desc: InstrDesc, index: int, field: Field) -> Operand:
+def _operand(desc: InstrDesc, index: int, field: Field, target: Target) -> Operand:
+    if field.register == "$src_flat_scratch_base_lo":
+        reg_class = target.reg_class(desc.operands[index].reg_class)
+        return Reg(field.register[:-3] if reg_class and reg_class.dwords == 2 else field.register)
     if field.register:
         return Reg(field.register, RegFlag.DEF if index < desc.num_defs else 0)
     if field.number is not None:
-        return Imm(constant_bits(field.number, desc.operands[index].type))
+        return Imm(constant_bits(field.number, desc.operands[index].type, "lit64" in field.text))
     value = named_immediate(desc.name, field.text)
     return Symbolic("symbol", field.text) if value is None else Imm(value)
 

@@ -1,32 +1,40 @@
 """Read an assembly file line by line, and gather its instructions into functions."""
 
 import re
-from functools import lru_cache
 from pathlib import PurePath
 
 from mirtools.mir import MachineFunction, MachineInstr, MirError, Module, Position, parse_mir
 from mirtools.mir.errors import SyntaxFault
 from mirtools.mir.instr import Source
 from mirtools.mir.text import BOM, StrPath, decode, display_name, read_bytes, split_lines
-from mirtools.target.assembly.blocks import Label, branch_label, build_blocks
-from mirtools.target.assembly.code import INLINE_ASM, Code, Location
-from mirtools.target.assembly.fields import parse_register
-from mirtools.target.assembly.groups import GROUP_SIZE, SWITCH, apply_groups
-from mirtools.target.assembly.lifter import Lifted, lifter_for
+from mirtools.target.assembly.arithmetic import evaluate, with_plain_registers
+from mirtools.target.assembly.blocks import Label, build_blocks
+from mirtools.target.assembly.code import INLINE_ASM, Aside, Body, Code, Location, Statement
+from mirtools.target.assembly.comments import Comments
+from mirtools.target.assembly.functions import Item, block_texts, gather_functions
+from mirtools.target.assembly.groups import apply_groups
+from mirtools.target.assembly.lifter import Lifted, lifter_for, unread_operands
 from mirtools.target.assembly.resources import StatedResources
 from mirtools.target.cpus import CPUS
 from mirtools.target.description import Target, get_target
+from mirtools.target.kernel import state_descriptor
 from mirtools.target.prepare import prepare
 from mirtools.target.select import select_target
 
 _TARGET = re.compile(r'[ \t]*\.amdgcn_target[ \t]+"[^"\n]{0,80}?(gfx[\w-]+)')
 _MIR_LINE = re.compile(r"(?:^|[\r\n])[ \t]{0,8}(?:body:[ \t]{1,80}\||name:[ \t]{1,80}\S)")
 _LABEL = re.compile(r'([\w.$@]+|"[^"]*")[ \t]*:(?!:)', re.ASCII)
-_ASSIGNMENT = re.compile(r"[\w.$]+[ \t]*=", re.ASCII)
+_ASSIGNMENT = re.compile(r"([\w.$]+)[ \t]*=(.*)", re.ASCII)
+_SET = re.compile(r'\.(?:set|equ)[ \t]+("[^"]*"|[\w.$]+)[ \t]*,(.*)', re.ASCII)
 _BLOCK_COMMENT = re.compile(r"%bb\.\d+(?=:)", re.ASCII)
-_COMMENT_START = re.compile(r';|//|/\*|"')
-# A VGPR as it is encoded, then in a comment as it is meant.
-_INTENDED_VGPR = re.compile(r"\b(v[\d\[][\d:\].lh]{0,20}) ?/\*(v[\d\[][\d:\].lh]{0,20})\*/")
+_DATA = frozenset(
+    {".long", ".int", ".word", ".4byte", ".byte", ".short", ".2byte", ".quad", ".8byte", ".fill"}
+    | {".inst", ".zero", ".space", ".skip", ".incbin", ".ascii", ".asciz"}
+)
+_SECTIONS = frozenset(
+    {".text", ".data", ".rodata", ".bss", ".section", ".pushsection", ".popsection", ".previous"}
+)
+_TEXT_SECTION = re.compile(r'[\s"]\.text\b|,\s*"[a-zA-Z]*x[a-zA-Z]*"|#execinstr')
 _QUOTED = re.compile(r'"([^"]*)"')
 _NEEDS_EXPANDING = frozenset({".macro", ".rept", ".irp", ".irpc", ".include"})
 _INLINE_ASM_MARKS: dict[str, tuple[str, ...]] = {
@@ -88,7 +96,9 @@ def _target(lines: list[str], path: str, cpu: str | None) -> Target:
 class _Reader:
     def __init__(self, path: str, target: Target) -> None:
         self.code = Code(Module(path=path), target, is_assembly=True)
-        self.items: list[Label | MachineInstr] = []
+        self.items: list[Item] = []
+        self.asides: list[Aside] = []
+        self.texts: dict[int, tuple[str, str, str]] = {}  # each instruction's code, text, comment
         self.declared: set[str] = set()  # the symbols that directives call functions
         self.resources = StatedResources()
         self.subject = ""  # the function that comments and descriptor lines are about
@@ -97,57 +107,51 @@ class _Reader:
         self.flags: tuple[str, ...] = ()
         self.lifter = lifter_for(target)
         self.lifted: dict[str, Lifted] = {}
-        self.metadata: list[str] = []
+        self.symbols: dict[str, int] = {}
+        self.metadata: list[tuple[int, str]] = []
         self.metadata_line = 0  # where the metadata that we are inside began
-        self.comment_line = 0  # likewise for a /* comment
-        self.states_groups = False
+        self.comments = Comments()
+        self.in_text = True  # whether the section holds code
+        self.has_ended = False  # whether the last function has been given its size
+        self.has_xnack = True
 
     def read_line(self, number: int, line: str) -> None:
         if self.metadata_line:
-            self._read_metadata(line)
+            self._read_metadata(number, line)
             return
-        code, comment = self._split_comment(number, line)
+        is_plain = not self.comments.open_line
+        has_registers = "[" in line and not line.lstrip().startswith(".")
+        plain = with_plain_registers(line, self.symbols) if has_registers else line
+        code, comment = self.comments.split(number, plain)
+        is_plain = is_plain and not self.comments.open_line
+        labels = []
         while ":" in code and code not in self.lifted and (label := _LABEL.match(code)):
-            name = label[1].strip('"')
-            self.items.append(Label(name, number))
-            self.subject = name if name in self.declared else self.subject
+            labels.append(label[1])
             code = code[label.end() :].lstrip()
+        # A line that holds one thing alone can be printed again as it is.
+        text = line if is_plain and len(labels) + bool(code) <= 1 else ""
+        for name in labels:
+            self._read_label(number, name.strip('"'), text or f"{name}:")
         if not code:
-            self._read_comment(number, comment.strip())
-        elif code[0] == ".":
-            self._read_directive(number, code)
-        elif code[0] != "#" and not ("=" in code and _ASSIGNMENT.match(code)):
-            self._read_instruction(number, line, code)
+            if not labels:
+                self._read_comment(number, comment.strip(), text or f"; {line}")
+        elif code[0] == "#":
+            self.asides.append(Aside(number, "comment", code, text or code))
+        elif code[0] == "." or ("=" in code and _ASSIGNMENT.match(code)):
+            self._read_directive(number, line, code, text or f"\t{code}")
+        else:
+            self.has_ended = False
+            self._add(number, line, code, self._lift(code))
+            self.texts[number] = code, text, comment
 
-    def _split_comment(self, number: int, line: str) -> tuple[str, str]:
-        """The code with each VGPR as it is meant, and the comment that ends the line."""
-        if "/*v" in line:
-            line, count = _INTENDED_VGPR.subn(_intended_register, line)
-            self.states_groups |= count > 0
-        if not (self.comment_line or "/" in line or '"' in line):
-            code, _, comment = line.partition(";")
-            return code.strip(), comment
-        pieces: list[str] = []
-        start = 0
-        while True:
-            if self.comment_line:
-                start = line.find("*/", start) + 2
-                if start == 1:
-                    return "".join(pieces).strip(), ""
-                self.comment_line = 0
-            mark = _COMMENT_START.search(line, start)
-            if mark is None or mark[0] in (";", "//"):
-                pieces.append(line[start : mark.start() if mark else None])
-                return "".join(pieces).strip(), line[mark.end() :] if mark else ""
-            if mark[0] == '"':
-                end = line.find('"', mark.end()) + 1 or len(line)
-                pieces.append(line[start:end])
-                start = end
-            else:
-                pieces.append(line[start : mark.start()] + " ")
-                start, self.comment_line = mark.end(), number
+    def _read_label(self, number: int, name: str, text: str) -> None:
+        self.items.append(Label(name, number))
+        self.asides.append(Aside(number, "label", name, text))
+        if name in self.declared:
+            self.subject, self.has_ended = name, False
+        self.has_ended |= name.startswith(".Lfunc_end")
 
-    def _read_instruction(self, number: int, line: str, code: str) -> None:
+    def _lift(self, code: str) -> Lifted:
         lifted = self.lifted.get(code)
         if lifted is None:
             try:
@@ -156,7 +160,10 @@ class _Reader:
                 if not self.flags:
                     raise
                 # llc copies inline assembly unread, and only an assembler can expand it.
-                lifted = code.split()[0].lower(), ()
+                lifted = code.split()[0].lower(), unread_operands(code)
+        return lifted
+
+    def _add(self, number: int, line: str, code: str, lifted: Lifted) -> None:
         instr = MachineInstr(*lifted, self.flags)
         written = code if code in line else line.partition(";")[0].strip()
         instr.source = Source(number, line, written, None)
@@ -164,18 +171,28 @@ class _Reader:
         if self.location:
             self.code.locations[number] = self.location
 
-    def _read_comment(self, number: int, comment: str) -> None:
+    def _read_comment(self, number: int, comment: str, text: str) -> None:
         if comment in _INLINE_ASM_MARKS:
             self.flags = _INLINE_ASM_MARKS[comment]
         elif block := _BLOCK_COMMENT.match(comment):
             self.items.append(Label(block[0], number))
+            self.asides.append(Aside(number, "label", block[0], text))
         else:
-            self.resources.note(self.subject, comment)
+            self.resources.note(self.subject, comment, number)
+            self.asides.append(Aside(number, "comment", comment, text))
 
-    def _read_directive(self, number: int, code: str) -> None:
+    def _read_directive(self, number: int, line: str, code: str, text: str) -> None:
         name, *arguments = code.split()
+        if name in _DATA and self.in_text and not self.has_ended:
+            # These may be any instructions, a branch among them.
+            self._add(number, line, code, (name, unread_operands(code)))
+            self.texts[number] = code, text, ""
+            return
+        self.asides.append(Aside(number, "directive", code, text))
         if name == ".loc":
             self._read_location(arguments)
+        elif assigned := _SET.match(code) or _ASSIGNMENT.match(code):
+            self._assign(assigned[1].strip('"'), assigned[2], number)
         elif name == ".file" and arguments:
             self.files[arguments[0]] = str(PurePath(*_QUOTED.findall(code)[:2]))
         elif name == ".type" and code.endswith("function"):
@@ -183,12 +200,29 @@ class _Reader:
         elif name == ".amdhsa_kernel":
             self.subject = code[len(name) :].strip(' \t"')
             self.declared.add(self.subject)
+            self.code.descriptors[self.subject] = {}
         elif name in _METADATA_DIRECTIVES:
             self.metadata_line = number
+        elif name in _SECTIONS:
+            self.in_text = name not in (".data", ".rodata", ".bss") and (
+                not arguments or _TEXT_SECTION.search(code) is not None
+            )
         elif (name in _NEEDS_EXPANDING or name.startswith(".if")) and not self.flags:
             raise SyntaxFault(f"{name} is not supported: expand the file with llvm-mc first")
         else:
-            self.resources.note(self.subject, code)
+            self.has_ended |= name == ".size"
+            self.has_xnack &= name != ".amdgcn_target" or ":xnack-" not in code
+            self.resources.note(self.subject, code, number)
+            if name.startswith(".amdhsa_") and self.subject in self.code.descriptors:
+                self.resources.directives[self.subject][name] = "".join(arguments)
+
+    def _assign(self, symbol: str, expression: str, number: int) -> None:
+        self.resources.note_symbol(symbol, number)
+        value = evaluate(expression, self.symbols)
+        if value is None:
+            self.symbols.pop(symbol, None)
+        else:
+            self.symbols[symbol] = value
 
     def _read_location(self, arguments: list[str]) -> None:
         file, line, column = [*arguments, "", "", ""][:3]
@@ -196,80 +230,61 @@ class _Reader:
         if _number(line):
             self.location = Location(self.files.get(file, ""), _number(line), _number(column))
 
-    def _read_metadata(self, line: str) -> None:
+    def _read_metadata(self, number: int, line: str) -> None:
         if line.lstrip().startswith(".end_amd"):
             self.metadata_line = 0
         else:
-            self.metadata.append(line)
+            self.metadata.append((number, line))
 
     def finish(self, lines: list[str]) -> Code:
         code, module = self.code, self.code.module
-        if unclosed := self.metadata_line or self.comment_line:
+        if unclosed := self.metadata_line or self.comments.open_line:
             fault = SyntaxFault(f"the {'metadata' if self.metadata_line else 'comment'} never ends")
             raise fault.at(module.path, unclosed, lines[unclosed - 1])
         self.resources.note_metadata(self.metadata)
-        for label, items in self._functions():
-            function = MachineFunction(label.name, path=module.path, line=label.line)
+        code.lines, code.metadata = lines, "\n".join(line for _, line in self.metadata)
+        code.states_groups = self.comments.states_groups
+        for name, descriptor in code.descriptors.items():
+            for key, expression in self.resources.directives[name].items():
+                if (value := evaluate(expression, self.symbols)) is not None:
+                    descriptor[key.removeprefix(".amdhsa_")] = value
+        for label, items in gather_functions(self.items, self.declared, module.path, code.target):
             if label.name in code.resources:
                 fault = SyntaxFault(f"'{label.name[:60]}' is defined twice")
                 raise fault.at(module.path, label.line, lines[label.line - 1])
-            build_blocks(function, items, code.target)
-            if not self.states_groups and not code.target.opcode(SWITCH).is_unknown:
-                apply_groups(function, code.target)
-            module.functions.append(function)
-            code.resources[label.name] = self.resources.of(label.name)
+            module.functions.append(self._function(label, items))
         return code
 
-    def _functions(self) -> list[tuple[Label, list[Label | MachineInstr]]]:
-        """Code before any function is named after its first label, or else after the file."""
-        starts = self.declared or self._undeclared_functions()
-        functions: list[tuple[Label, list[Label | MachineInstr]]] = []
-        for item in self.items:
-            if isinstance(item, Label) and item.name in starts:
-                functions.append((item, []))
-            elif not functions:
-                is_named = isinstance(item, Label) and item.name[:1].isalpha()
-                name = getattr(item, "name", "") if is_named else self._file_name()
-                functions.append((Label(name, item.line), []))
-            functions[-1][1].append(item)
-        return [
-            (label, items)
-            for label, items in functions
-            if any(isinstance(item, MachineInstr) for item in items)
-        ]
-
-    def _file_name(self) -> str:
-        name = PurePath(self.code.module.path).stem
-        return f"<{name}>" if name in self.declared else name
-
-    def _undeclared_functions(self) -> set[str]:
-        """With no `.type`, a function starts at a label that nothing runs into or branches to."""
-        target = self.code.target
-        starts, branched_to = set(), set()
-        is_reached = False
-        for item in self.items:
-            if isinstance(item, MachineInstr):
-                branched_to.add(branch_label(item, target))
-                flags = target.desc(item).flags
-                is_reached = "Return" not in flags and "IndirectBranch" not in flags
-            elif not is_reached and (item.name[:1].isalpha() or item.name.startswith("_")):
-                starts.add(item.name)
-                is_reached = True
-        return starts - branched_to
+    def _function(self, label: Label, items: list[Item]) -> MachineFunction:
+        code, name = self.code, label.name
+        function = MachineFunction(name, path=code.module.path, line=label.line)
+        labels = build_blocks(function, items, code.target)
+        last = function.blocks[-1]
+        last_line = last.instructions[-1].line if last.instructions else last.line
+        lines = range(label.line, last_line + 1)
+        if not code.states_groups and code.target.hardware.has_vgpr_groups:
+            apply_groups(function, code.target)
+        statements = {
+            instr.line: Statement(*self.texts[instr.line], instr.opcode, instr.operands)
+            for instr in function.walk()
+        }
+        blocks = block_texts(function, labels, self.asides, lines)
+        code.bodies[name] = Body(lines, blocks, statements, self.resources.lines[name])
+        resources = code.resources[name] = self.resources.of(name)
+        returns = any(
+            block.instructions[-1].opcode.startswith("S_SETPC") and not block.successors
+            for block in function.blocks
+            if block.instructions
+        )
+        state_descriptor(
+            function,
+            is_entry_point=name in code.descriptors or not (code.descriptors or returns),
+            lds_bytes=resources.lds_bytes or 0,
+            workgroup_size=resources.workgroup_size,
+            has_xnack=self.has_xnack,
+        )
+        return function
 
 
 def _number(text: str) -> int:
     return int(text) if text.isdecimal() and len(text) < 10 else 0
-
-
-def _intended_register(match: re.Match[str]) -> str:
-    if not _agrees(match[1], match[2]):
-        message = f"{match[1]} cannot encode {match[2]}: correct the register or its comment"
-        raise SyntaxFault(message, match[0])
-    return match[2]
-
-
-@lru_cache(maxsize=1 << 12)
-def _agrees(encoded_text: str, intended_text: str) -> bool:
-    encoded, intended = parse_register(encoded_text), parse_register(intended_text)
-    return intended is not None and encoded == intended._replace(first=intended.first % GROUP_SIZE)
