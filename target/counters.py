@@ -55,6 +55,9 @@ NO_ALU_WAIT: Final = 0xFF9F
 # Every path between two tensor copies waits for this count or less (PR #214885).
 TENSOR_DEPTH: Final = 10
 
+SCHED_MODE: Final = 26  # the register of `s_setreg` whose low two bits choose expert mode
+
+_REGISTER_AND_OFFSET: Final = 0x7FF
 _SCALAR_RESULTS: Final = ("S_GET_BARRIER_STATE", "S_BARRIER_SIGNAL_ISFIRST")
 _UNSURE_PIPE: Final = re.compile(r"_F64|^V_WMMA")
 # PRs #188527 and #198823. Branches, calls and returns do so too.
@@ -201,6 +204,30 @@ def is_cache_op(desc: InstrDesc) -> bool:
 def ends_replay(desc: InstrDesc) -> bool:
     """Whether hardware waits for XCNT to reach 0 before this instruction, branches aside."""
     return desc.name.startswith(_ENDS_REPLAY) or "Call" in desc.flags
+
+
+def cache_scope(instr: MachineInstr, desc: InstrDesc) -> int:
+    """Of a gfx1250 access: 0 its compute unit, 1 its engine, 2 the agent, 3 the system."""
+    return (desc.imm(instr, "cpol") or 0) >> 3 & 3
+
+
+def is_single_access(instr: MachineInstr, desc: InstrDesc) -> bool:
+    """Whether replay must never repeat it, so XCNT must be 0 first: an atomic or volatile one."""
+    flags = desc.flags
+    if "VM_CNT" not in flags or is_cache_op(desc):
+        return False
+    is_atomic = "IsAtomicRet" in flags or "IsAtomicNoRet" in flags
+    return is_atomic or cache_scope(instr, desc) >= (2 if "MayStore" in flags else 3)
+
+
+def expert_mode_set_by(instr: MachineInstr, desc: InstrDesc) -> bool | None:
+    """Whether an instruction turns expert mode on or off; None if it does neither."""
+    if not desc.name.startswith("S_SETREG"):
+        return None
+    if (desc.imm(instr, "simm16") or 0) & _REGISTER_AND_OFFSET != SCHED_MODE:
+        return None
+    value = desc.imm(instr, "imm")
+    return value is None or bool(value & 3)
 
 
 def with_count(value: int, bits: int, count: int) -> int:

@@ -91,6 +91,7 @@ class Sync(NamedTuple):
         return MachineInstr(SYNC, operands)
 
 
+@cache
 def queue_of(traffic: Traffic, counters: Counters) -> Queue | None:
     """The one queue that holds this traffic, if the CPU has such traffic."""
     queue = Queue.LDS if traffic in _LDS else Queue.VECTOR

@@ -1,7 +1,7 @@
 """The dependence graph of a scheduling region.
 
 Every topological order of it computes the same as the region, once `reorder` has corrected the
-flags. It knows nothing of hazards, or of which register a wait protects: llc must insert those
+flags. It knows nothing of hazards, or of which register a wait protects: those are inserted
 afterwards. An edge that follows from others may be left out, so its size is linear.
 """
 
@@ -14,6 +14,8 @@ from mirtools.analysis import ordering
 from mirtools.analysis.lanes import Effects, Lanes, RegisterLanes
 from mirtools.mir import Imm, MachineFunction, MachineInstr, RegFlag
 from mirtools.target import Target
+from mirtools.target.counters import is_copy
+from mirtools.target.sync import SYNC, Sync, Traffic, traffic_of
 
 EdgeKind = Literal["raw", "waw", "war", "memory", "side-effect", "sched-barrier"]
 
@@ -57,6 +59,7 @@ class DependenceGraph:
         self._add_register_edges(lanes)
         self._add_ordering_edges(target, sink_async_copies)
         self._add_wait_latencies(function, target)
+        self._add_sync_latencies(target)
         self.predecessors = [sorted(edges.values()) for edges in self._incoming]
         self.successors: list[list[Edge]] = [[] for _ in instructions]
         for edges in self.predecessors:
@@ -193,6 +196,7 @@ class DependenceGraph:
             ]
         self._add_all(ordering.memory_order(plain), "memory")
         self._add_all(ordering.side_effect_order(plain), "side-effect")
+        self._add_all(ordering.sync_order(code, plain, target), "side-effect")
         self._add_all(ordering.scheduling_barrier_order(code, accesses, target), "sched-barrier")
 
     def _add_wait_latencies(self, function: MachineFunction, target: Target) -> None:
@@ -202,7 +206,7 @@ class DependenceGraph:
         for node, (instr, desc) in enumerate(zip(self.instructions, descs, strict=True)):
             incoming = self._incoming[node]
             counter = _COPY_WAITS.get(desc.name)
-            if counter or ordering.is_lds_dma(desc):
+            if counter or is_copy(desc):
                 for earlier, edge in incoming.items():
                     if edge.kind == "raw" and not descs[earlier].flags.isdisjoint(copies):
                         incoming[earlier] = edge._replace(latency=1)
@@ -218,9 +222,19 @@ class DependenceGraph:
                 for earlier in incoming:
                     if descs[earlier].name.startswith("S_BARRIER_SIGNAL"):
                         self._add(earlier, node, "side-effect", _SIGNAL_TO_WAIT)
-            elif ordering.is_lds_dma(desc):
+            elif is_copy(desc):
                 for name in desc.flags.intersection(copies):
                     copies[name].append(node)
+
+    def _add_sync_latencies(self, target: Target) -> None:
+        accesses: dict[Traffic, list[int]] = {traffic: [] for traffic in Traffic}
+        for node, instr in enumerate(self.instructions):
+            for traffic in traffic_of(target.desc(instr), target.hardware.counters):
+                accesses[traffic].append(node)
+            for traffic, count in Sync.of(instr).counts.items() if instr.opcode == SYNC else ():
+                if count < len(accesses[traffic]):
+                    last = accesses[traffic][-1 - count]
+                    self._add(last, node, "side-effect", self.latencies[last])
 
 
 class _Writers:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from mirtools.mir import Imm, MachineInstr, MemOperand
 from mirtools.target import InstrDesc, Target
+from mirtools.target.counters import is_copy
+from mirtools.target.sync import SYNC, WRITES, Sync, Traffic, observed_by, traffic_of
 
 Pair = tuple[int, int]
 
@@ -47,12 +49,6 @@ class Access(NamedTuple):
         )
 
 
-def is_lds_dma(desc: InstrDesc) -> bool:
-    """Whether an opcode copies between LDS and other memory without passing through registers."""
-    flags = desc.flags
-    return "VALU" in flags and "Spill" not in flags and ("MayLoad" in flags or "MayStore" in flags)
-
-
 def access_of(instr: MachineInstr, target: Target) -> Access:
     if not instr.bundled:
         return _own_access(instr, target.desc(instr))
@@ -67,7 +63,7 @@ def access_of(instr: MachineInstr, target: Target) -> Access:
 
 def _own_access(instr: MachineInstr, desc: InstrDesc) -> Access:
     flags, described = desc.flags, instr.memory_operands
-    if desc.name in _SCHEDULING_HINTS:
+    if desc.name in _SCHEDULING_HINTS or desc.name == SYNC:
         return Access()
     if "SideEffects" in flags or desc.name.startswith("INLINEASM"):
         return Access(is_side_effect=True)
@@ -77,7 +73,9 @@ def _own_access(instr: MachineInstr, desc: InstrDesc) -> Access:
     # An access that does not describe itself may be volatile.
     if not described or any(operand.is_ordered for operand in described):
         return Access(is_side_effect=True)
-    if is_lds_dma(desc):
+    if "IsAtomicRet" in flags or ("IsAtomicNoRet" in flags and "MayLoad" in flags):
+        return Access(is_side_effect=True)
+    if is_copy(desc):
         return Access(False, True, _ANYWHERE if "FlatScratch" in flags else (LDS, GLOBAL))
     if not is_store and all(operand.is_invariant for operand in described):
         return Access()
@@ -148,6 +146,36 @@ def side_effect_order(accesses: Sequence[Access]) -> Iterator[Pair]:
             since.append(index)
 
 
+def sync_order(
+    code: Sequence[MachineInstr], accesses: Sequence[Access], target: Target
+) -> Iterator[Pair]:
+    """A `SYNC` with the accesses that it names, and with what could tell that they are late."""
+    if not any(member.opcode == SYNC for instr in code for member in instr.walk()):
+        return
+    naming: dict[Traffic, int] = {}
+    counting: dict[Traffic, int] = {}
+    since: dict[Traffic, list[int]] = {traffic: [] for traffic in Traffic}
+    side_effect: list[int] = []
+    for index, (instr, access) in enumerate(zip(code, accesses, strict=True)):
+        for member in instr.walk():
+            desc = target.desc(member)
+            named = Sync.of(member).limits if desc.name == SYNC else {}
+            own = traffic_of(desc, target.hardware.counters)
+            observed = observed_by(member, desc) | (WRITES if own else frozenset())
+            earlier = [naming[traffic] for traffic in (*own, *named) if traffic in naming]
+            earlier += [sync for traffic, sync in counting.items() if traffic in observed]
+            for traffic in own:
+                since[traffic].append(index)
+            for traffic, count in named.items():
+                earlier += since[traffic] + side_effect
+                naming[traffic], since[traffic] = index, []
+                if count is not None:
+                    counting[traffic] = index
+            yield from ((before, index) for before in earlier)
+        if access.is_side_effect:
+            side_effect = [index]
+
+
 def is_sinkable_copy(instr: MachineInstr, target: Target) -> bool:
     is_volatile = any(operand.is_ordered for operand in instr.memory_operands)
     return target.desc(instr).name.startswith("GLOBAL_LOAD_ASYNC_TO_LDS") and not is_volatile
@@ -197,7 +225,7 @@ def scheduling_barrier_order(
             if index in masks and not masks[index] & bits:
                 yield from ((earlier, index) for earlier in last + since)
                 last, since = [index], []
-            elif classes[index] == bits:
+            elif classes[index] == bits and code[index].opcode != SYNC:
                 yield from ((earlier, index) for earlier in last)
                 since.append(index)
 
@@ -213,7 +241,7 @@ def _barrier_classes(instr: MachineInstr, target: Target) -> int:
 def _own_barrier_classes(desc: InstrDesc) -> int:
     flags = desc.flags
     loads, stores = "MayLoad" in flags, "MayStore" in flags
-    if desc.name in _SCHEDULING_HINTS or is_lds_dma(desc):
+    if desc.name in _SCHEDULING_HINTS or is_copy(desc):
         return 0
     if "DS" in flags:
         return 128 | (256 if loads and not stores else 0) | (512 if stores and not loads else 0)

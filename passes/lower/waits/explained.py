@@ -1,0 +1,80 @@
+"""What the neighbours of a wait tell of its reason."""
+
+from collections.abc import Iterator
+from typing import Final
+
+from mirtools.mir import MachineBasicBlock, MachineInstr
+from mirtools.passes.lower.waits.demands import is_padding
+from mirtools.target import Target
+from mirtools.target.counters import ALU_WAIT, NO_ALU_WAIT
+from mirtools.target.footprint import VECTOR_REGISTERS, Footprint
+
+_ARRIVE: Final = "DS_ATOMIC_ASYNC_BARRIER_ARRIVE_B64"
+# An atomic load has one of these opcodes, and within a workgroup nothing else marks it.
+_FLAG_LOADS: Final = tuple(
+    f"{load}{form}" for load in ("DS_READ_B32", "DS_READ_B64") for form in ("", "_gfx9")
+) + tuple(
+    f"{space}_LOAD_DWORD{width}{form}"
+    for space in ("GLOBAL", "FLAT")
+    for width in ("", "X2")
+    for form in ("", "_SADDR")
+)
+
+Gap = tuple[MachineInstr | None, list[MachineInstr], MachineInstr | None]
+
+
+def _gaps(block: MachineBasicBlock, target: Target) -> Iterator[Gap]:
+    """Each run of waits, between the real instructions on either side."""
+    above, waits = None, []
+    for instr in block.walk():
+        if target.hardware.counters.is_wait(instr.opcode):
+            waits.append(instr)
+        elif not is_padding(instr, target):
+            if waits:
+                yield above, waits, instr
+            above, waits = instr, []
+    if waits:
+        yield above, waits, None
+
+
+def flag_waits(block: MachineBasicBlock, target: Target) -> Iterator[MachineInstr]:
+    """The waits that directly follow a load of one or two words, as those of an acquire do."""
+    counters = target.hardware.counters
+    for above, waits, _ in _gaps(block, target):
+        if above and above.opcode in _FLAG_LOADS:
+            own = {counters.counter_of[queue] for queue in counters.joined(target.desc(above))}
+            yield from (wait for wait in waits if not own.isdisjoint(counters.counts(wait)))
+
+
+def register_counters(
+    block: MachineBasicBlock, target: Target, is_expert: bool
+) -> Iterator[tuple[MachineInstr, list[str]]]:
+    """The waits for XCNT and expert mode that the next instruction's registers can account for."""
+    for above, waits, below in _gaps(block, target):
+        counters = ["xcnt", "va_vdst", "vm_vsrc"] if below is None else _needs(below, target)
+        is_pinned = any(instr and instr.opcode == _ARRIVE for instr in (above, below))
+        for wait in waits:
+            counts = target.hardware.counters.counts(wait)
+            if wait.opcode == ALU_WAIT:
+                if is_pinned or not is_expert or _has_other_fields(wait, target):
+                    continue
+            elif not wait.opcode.startswith("S_WAIT_XCNT"):
+                continue
+            yield wait, [counter for counter in counters if counter in counts]
+
+
+def _needs(instr: MachineInstr, target: Target) -> list[str]:
+    desc, (reads, writes) = target.desc(instr), Footprint.of(instr)
+    if "Branch" in desc.flags:  # a wait ahead of a loop
+        return ["xcnt", "va_vdst", "vm_vsrc"]
+    is_access = bool(target.hardware.counters.joined(desc)) or "VMEM" in desc.flags
+    return [
+        *(["xcnt"] if writes and "VMEM" not in desc.flags else []),
+        *(["va_vdst"] if is_access and (reads | writes) & VECTOR_REGISTERS else []),
+        *(["vm_vsrc"] if writes & VECTOR_REGISTERS else []),
+    ]
+
+
+def _has_other_fields(wait: MachineInstr, target: Target) -> bool:
+    others = NO_ALU_WAIT & ~sum(target.hardware.counters.waits[ALU_WAIT].values())
+    return getattr(wait.operands[0], "value", 0) & others != others
