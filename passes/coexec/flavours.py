@@ -3,9 +3,9 @@
 from enum import IntEnum
 from typing import NamedTuple
 
-from mirtools.analysis.ordering import is_lds_dma
 from mirtools.mir import MachineInstr
 from mirtools.target import InstrDesc, Target
+from mirtools.target.counters import is_copy
 from mirtools.target.timing import alu_timing
 
 _FENCES = ("ATOMIC_FENCE", "S_BARRIER_WAIT", "S_BARRIER_SIGNAL_IMM")
@@ -68,7 +68,7 @@ def _flavour(desc: InstrDesc) -> Flavour:
     is_wait_count = desc.name.startswith("S_WAIT") and "CNT" in desc.name
     if desc.name in _FENCES or is_wait_count:
         return Flavour.FENCE
-    if is_lds_dma(desc):
+    if is_copy(desc):
         return Flavour.DMA
     if desc.is_matrix:
         return Flavour.WMMA

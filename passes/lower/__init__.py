@@ -1,0 +1,1 @@
+"""Lifting final code for the passes, and lowering it again."""
