@@ -2,6 +2,7 @@
 
 from mirtools.mir import MachineFunction, Module, Reg, RegFlag
 from mirtools.target.description import Target
+from mirtools.target.limits import require_shallow_loops
 from mirtools.target.select import select_target
 from mirtools.target.validate import validate
 from mirtools.target.vcc import narrow_vcc
@@ -12,6 +13,7 @@ def prepare(module: Module, cpu: str | None = None) -> Target:
     target = select_target(module.ir, cpu, module.path)
     for function in module.functions:
         validate(function, target)
+        require_shallow_loops(function, target)
         narrow_vcc(function, target)
         _mark_early_clobbers(function, target)
     return target

@@ -11,7 +11,9 @@ import os
 import re
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
+from typing import NoReturn
 
 from mirtools.mir.errors import MirError
 
@@ -26,6 +28,8 @@ COMMANDS = {
     "toolchain": "show or install the LLVM that is used",
 }
 
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
 # A long option with llc's single dash. -o, -h, -j2 and -O3 are short options.
 _ONE_DASH = re.compile(r"-(?![jO]\d+$)[A-Za-z][\w-]+(=.*)?", re.DOTALL)
 
@@ -34,20 +38,41 @@ def main(argv: list[str] | None = None) -> int:
     # A module is millions of objects without cycles; collecting as it grows doubles reading time.
     gc.set_threshold(1 << 20)
     atexit.register(gc.freeze)  # the collection at exit would add a sixth to a short run
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
+    for number in _ENDING_SIGNALS:
+        if (number, signal.getsignal(number)) != (signal.SIGHUP, signal.SIG_IGN):  # nohup
+            signal.signal(number, _interrupt)
     try:
-        return _dispatch(sys.argv[1:] if argv is None else argv)
+        with suppress(MemoryError):  # its traceback holds the memory until this block is left
+            code = _dispatch(sys.argv[1:] if argv is None else argv)
+            sys.stdout.flush()
+            return code
+        raise MirError("there is not enough memory for this input")
     except MirError as error:
         print(error, file=sys.stderr)
         return error.exit_code
     except KeyboardInterrupt:
-        print("mirtools: interrupted", file=sys.stderr)
-        return 128 + signal.SIGINT
+        _leave("mirtools: interrupted", 128 + signal.SIGINT)
     except BrokenPipeError:
-        # Python flushes standard output again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+        _leave("", 128 + signal.SIGPIPE)
+    except OSError as error:
+        subject = error.filename or "cannot write the output"
+        _leave(str(MirError(f"{subject}: {error.strerror}")), MirError.exit_code)
+
+
+def _interrupt(*_: object) -> None:
+    # A second signal would cut short the stopping of our tools.
+    for number in _ENDING_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _leave(message: str, code: int) -> NoReturn:
+    """End now. Python would flush a broken output again, and wait for a dead pool's thread."""
+    for stream, text in ((sys.stdout, ""), (sys.stderr, message and message + "\n")):
+        with suppress(OSError):
+            stream.write(text)
+            stream.flush()
+    os._exit(code)
 
 
 def _dispatch(argv: list[str]) -> int:

@@ -13,9 +13,10 @@ from mirtools.cli.destinations import destinations, make_folder_for, names_folde
 from mirtools.cli.running import add_running_arguments, printer, say, show_remarks
 from mirtools.cli.summary import Progress, format_table
 from mirtools.cli.toolchain import add_llc, fetch_if_missing
-from mirtools.driver.batch import compile_each, worker_processes
+from mirtools.driver.batch import compile_each
 from mirtools.driver.options import EXTENSIONS, CompileOptions, FileType, filetype_of
 from mirtools.driver.result import CompileResult
+from mirtools.driver.workers import worker_processes
 from mirtools.llvm.files import write_output, write_outputs
 from mirtools.llvm.toolchain import find_toolchain
 from mirtools.mir import MirError

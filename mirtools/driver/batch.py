@@ -1,17 +1,12 @@
 """Compile many files, here or on any executor. One bad file does not stop the rest."""
 
-import multiprocessing
-import os
-import signal
-import threading
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, as_completed
-from contextlib import contextmanager
+from collections.abc import Generator, Sequence
+from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 
 from mirtools.driver.compile import compile_data, resolve_passes
 from mirtools.driver.options import CompileOptions
 from mirtools.driver.result import CompileResult
-from mirtools.llvm.process import CompileError, stop_running_tools
+from mirtools.llvm.process import CompileError
 from mirtools.mir import MirError, Position
 from mirtools.mir.text import StrPath, display_name, read_bytes
 
@@ -61,36 +56,3 @@ def _result_of(future: Future[CompileResult], path: str) -> CompileResult:
     except BrokenExecutor:
         note = "if memory ran out, use fewer workers"
         return CompileResult(path, error=CompileError("a worker died", Position(path), note))
-
-
-@contextmanager
-def worker_processes(count: int) -> Iterator[Executor]:
-    """A pool whose workers, and the tools that they run, end with it or with this process."""
-    others = set(multiprocessing.active_children())
-    # Forked workers start with our modules imported and the user's passes loaded.
-    pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _prepare_worker)
-    try:
-        yield pool
-    except BaseException:
-        for worker in set(multiprocessing.active_children()) - others:
-            worker.terminate()
-        raise
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _prepare_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, lambda *_: _end_worker())
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        _end_worker()
-
-
-def _end_worker() -> None:
-    stop_running_tools()
-    os._exit(1)

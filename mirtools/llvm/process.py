@@ -6,7 +6,7 @@ import subprocess
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from mirtools.mir import MirError
 from mirtools.mir.text import decode
@@ -53,11 +53,12 @@ def run_tool(command: Sequence[str], data: bytes, time_limit: float) -> Outcome:
     return Outcome(output, decode(messages), _describe_exit(started[0].returncode))
 
 
-def stop_running_tools() -> None:
-    """Kill the tools that any thread is waiting for."""
+def end_with_tools() -> NoReturn:
+    """Kill the tools that any thread is waiting for, and end before another can start."""
     with _starting:
         for child in list(_running):
             _kill(child)
+        os._exit(1)
 
 
 def _start(command: Sequence[str], started: list[subprocess.Popen[bytes]]) -> None:

@@ -69,15 +69,18 @@ class Header:
         offset = min(offset, len(lines) - 1)
         return MirError(message, Position(self.path, line and line + offset, 1, lines[offset]))
 
+    def require_shallow(self) -> None:
+        """libyaml and llc both recurse on the C stack."""
+        for key, entry in self.entries.items():
+            if _nesting(entry.text) > MAX_NESTING:
+                raise self.error(key, f"'{key}' nests deeper than the limit of {MAX_NESTING}")
+
     def clone(self) -> "Header":
         return Header(self.path, dict(self.entries))
 
     def _load(self, key: str, entry: Entry) -> Any:
         import yaml
 
-        # libyaml recurses on the C stack.
-        if _nesting(entry.text) > MAX_NESTING:
-            raise self.error(key, f"'{key}' nests deeper than the limit of {MAX_NESTING}")
         lines = ["" if line.lstrip().startswith("#") else line for line in entry.text.splitlines()]
         try:
             document = yaml.load("\n".join(lines).expandtabs(), Loader=yaml.CBaseLoader)

@@ -92,6 +92,7 @@ def _read_function(span: range, original: Original, module: Module) -> MachineFu
             own = lines[key_span.start : key_span.stop]
             text = "".join([line[margin:] or "\n" for line in own] if margin else own)
             header.entries[key] = Entry(text, key_span.start + 1)
+    header.require_shallow()
     name = header.get("name")
     if not name or not isinstance(name, str) or "\n" in name:
         raise _error(lines, path, span.start, "expected the function to have a 'name:' of one line")

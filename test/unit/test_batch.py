@@ -103,7 +103,11 @@ def is_running(pid):
 
 @pytest.mark.parametrize(
     ("jobs", "number"),
-    [(1, signal.SIGINT), (2, signal.SIGINT), (2, signal.SIGTERM), (2, signal.SIGKILL)],
+    [
+        *((jobs, number) for jobs in (1, 2) for number in (signal.SIGINT, signal.SIGHUP)),
+        (2, signal.SIGTERM),
+        (2, signal.SIGKILL),
+    ],
 )
 def test_an_interrupt_leaves_no_process_and_no_file(tmp_path, jobs, number):
     llc, pids = tmp_path / "llc", tmp_path / "pids"

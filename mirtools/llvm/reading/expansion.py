@@ -22,7 +22,6 @@ _NEEDS_ASSEMBLER = re.compile(
     r"^[ \t]*(?:\.(?:macro|rept|irpc?|include|if\w*)\b|\.(?:set|equ)[ \t]+\w+[ \t]*,|\w+[ \t]*=)",
     re.MULTILINE,
 )
-_IS_MIR = re.compile(r"^body:", re.MULTILINE)
 _TARGET = re.compile(r'[ \t]*\.amdgcn_target[ \t]+"[^"]*?(gfx[\w-]+)([^"]*)"')
 _OPENS = re.compile(r"\.(?:macro|rept|irpc?|amdhsa_kernel|amdgpu_\w*metadata|amd_kernel_code_t)\b")
 _CLOSES = re.compile(r"\.(?:endm|endmacro|endr|end_amd\w+)\b")
@@ -34,7 +33,7 @@ _CALLER = re.compile(r"^<stdin>:(\d+):\d+", re.MULTILINE)
 
 def needs_assembler(text: str) -> bool:
     own = _INLINE_ASSEMBLY.sub("", text.removeprefix(BOM))
-    return bool(_NEEDS_ASSEMBLER.search(own)) and not _IS_MIR.search(text)
+    return bool(_NEEDS_ASSEMBLER.search(own))
 
 
 def holds_data_words(code: Code) -> bool:

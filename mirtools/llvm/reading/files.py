@@ -1,5 +1,6 @@
 """Tell the forms of final code apart, and read each."""
 
+import re
 from collections import defaultdict
 
 from mirtools.llvm.process import CompileError
@@ -9,9 +10,11 @@ from mirtools.mir import MirError, Position
 from mirtools.mir.text import StrPath, decode, display_name, read_bytes
 from mirtools.target import CPUS
 from mirtools.target.assembly import Code, parse_assembly, parse_code
+from mirtools.target.limits import require_small_assembly
 
 # ELF, an offload bundle, and a compressed one.
 BINARY_MAGIC = (b"\x7fELF", b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB")
+_IS_MIR = re.compile(r"[\r\n] {0,8}body:\s+\|")
 
 
 def load_code(path: StrPath, cpu: str | None = None) -> Code:
@@ -33,6 +36,9 @@ def load_codes(path: StrPath, cpu: str | None = None) -> list[Code]:
 
 
 def _text_code(text: str, path: str, cpu: str | None) -> Code:
+    if _IS_MIR.search(text):
+        return parse_code(text, path, cpu)
+    require_small_assembly(text, path)
     if is_listing(text):
         return parse_assembly(assembly_of_listing(text, path), path, cpu)
     if needs_assembler(text):
