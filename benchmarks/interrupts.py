@@ -63,9 +63,8 @@ def main():
         (folder / "llc").chmod(0o755)
         for number in range(JOBS):
             (folder / f"k{number}.ll").write_text("define amdgpu_kernel void @k() {\nret void\n}\n")
-        hung, left = map(
-            sum, zip(*(interrupt_once(folder, chance) for _ in range(runs)), strict=True)
-        )
+        outcomes = [interrupt_once(folder, chance) for _ in range(runs)]
+    hung, left = map(sum, zip(*outcomes, strict=True))
     print(f"{runs} interrupted batches: {hung} hung, {left} processes left")
     return int(bool(hung or left))
 

@@ -18,6 +18,7 @@ from mirtools.target.assembly.resources import StatedResources
 from mirtools.target.cpus import CPUS
 from mirtools.target.description import Target, get_target
 from mirtools.target.kernel import state_descriptor
+from mirtools.target.limits import require_shallow_loops, require_small_assembly
 from mirtools.target.prepare import prepare
 from mirtools.target.select import select_target
 
@@ -69,6 +70,7 @@ def read_assembly(path: StrPath, cpu: str | None = None) -> Code:
 
 def parse_assembly(text: str, path: str = "<string>", cpu: str | None = None) -> Code:
     """Read assembly from a string. `path` names it in messages."""
+    require_small_assembly(text, path)
     lines = split_lines(text.removeprefix(BOM), path)
     reader = _Reader(path, _target(lines, path, cpu))
     for number, line in enumerate(lines, 1):
@@ -259,6 +261,7 @@ class _Reader:
         code, name = self.code, label.name
         function = MachineFunction(name, path=code.module.path, line=label.line)
         labels = build_blocks(function, items, code.target)
+        require_shallow_loops(function, code.target)
         last = function.blocks[-1]
         last_line = last.instructions[-1].line if last.instructions else last.line
         lines = range(label.line, last_line + 1)
