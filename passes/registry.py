@@ -16,6 +16,8 @@ BUILT_IN = {
     "amdgpu-unpack-mfma-shadow": ("unpack", "UnpackMfmaShadow"),
     "amdgpu-lower-vgpr-encoding": ("vgpr_encoding", "LowerVgprEncoding"),
     "amdgpu-insert-delay-alu": ("delay_alu", "InsertDelayAlu"),
+    "amdgpu-lift": ("lower", "Lift"),
+    "amdgpu-lower": ("lower", "Lower"),
 }
 
 

@@ -15,11 +15,11 @@ def prepare(module: Module, cpu: str | None = None) -> Target:
         validate(function, target)
         require_shallow_loops(function, target)
         narrow_vcc(function, target)
-        _mark_early_clobbers(function, target)
+        mark_early_clobbers(function, target)
     return target
 
 
-def _mark_early_clobbers(function: MachineFunction, target: Target) -> None:
+def mark_early_clobbers(function: MachineFunction, target: Target) -> None:
     """Flag the results that the opcode writes early, as llc does. It counts as no edit."""
     for instr in function.walk():
         desc = target.desc(instr)

@@ -40,6 +40,7 @@ class CompileOptions:
     start_after: str | None = None
     stop_before: str | None = None
     stop_after: str | None = None
+    lds_bytes: int = 0
     check: bool = True
     llc: str | None = None
     llc_flags: Sequence[str] = ()

@@ -7,6 +7,7 @@ from mirtools.mir.errors import SyntaxFault
 from mirtools.target.assembly.fields import parse_register
 from mirtools.target.assembly.groups import GROUP_SIZE
 
+_COMMENT_COLUMN = 40
 _COMMENT_START = re.compile(r';|//|/\*|"')
 # A VGPR as it is encoded, then in a comment as it is meant.
 _INTENDED_VGPR = re.compile(r"\b(v[\d\[][\d:\].lh]{0,20}) ?/\*(v[\d\[][\d:\].lh]{0,20})\*/")
@@ -44,6 +45,13 @@ class Comments:
             else:
                 pieces.append(line[start : mark.start()] + " ")
                 start, self.open_line = mark.end(), number
+
+
+def indented(code: str, comment: str) -> str:
+    """A line as llc lays it out."""
+    line = f"\t{code}"
+    padding = max(_COMMENT_COLUMN - len(line.expandtabs()), 1)
+    return f"{line}{' ' * padding};{comment}" if comment else line
 
 
 def _intended_register(match: re.Match[str]) -> str:

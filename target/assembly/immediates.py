@@ -9,6 +9,7 @@ from mirtools.mir.errors import SyntaxFault
 from mirtools.target.assembly.fields import parse_integer
 
 _CALL = re.compile(r"([a-z_0-9]{1,24})\(([^()]{0,200})\)")
+_MIR_DELAY = re.compile(r"\.id0_(\w+?)(?:_skip_(\w+?)_id1_(\w+))?")
 
 _DELAY_IDS = """NO_DEP VALU_DEP_1 VALU_DEP_2 VALU_DEP_3 VALU_DEP_4 TRANS32_DEP_1 TRANS32_DEP_2
 TRANS32_DEP_3 FMA_ACCUM_CYCLE_1 SALU_CYCLE_1 SALU_CYCLE_2 SALU_CYCLE_3"""
@@ -81,6 +82,15 @@ def spell_immediate(opcode: str, operand_name: str, value: int) -> str:
     if opcode.startswith(_DECIMAL) or (opcode == "S_SET_VGPR_MSB" and 0 <= value <= 64):
         return str(value)
     return hex(value & 0xFFFF if operand_name == "simm16" else value)
+
+
+def spell_symbol(text: str) -> str:
+    """Any other operand. MIR has a notation of its own for a delay."""
+    delay = _MIR_DELAY.fullmatch(text)
+    if delay is None:
+        return text
+    fields = zip(_BIT_FIELDS["S_DELAY_ALU"][1], delay.groups(), strict=True)
+    return " | ".join(f"{name}({value})" for name, value in fields if value not in (None, "SAME"))
 
 
 def _spell_bit_fields(opcode: str, value: int) -> str:

@@ -118,6 +118,7 @@ class _Reader:
         self.has_xnack = True
 
     def read_line(self, number: int, line: str) -> None:
+        line = line.rstrip("\r\n")
         if self.metadata_line:
             self._read_metadata(number, line)
             return

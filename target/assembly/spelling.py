@@ -8,7 +8,7 @@ from mirtools.mir import BlockRef, Imm, MachineInstr, Operand, Reg
 from mirtools.mir.errors import SyntaxFault
 from mirtools.target.assembly.fields import ABS, NEG, SEXT, spell_constant, spell_register
 from mirtools.target.assembly.forms import Form, form_of_opcode
-from mirtools.target.assembly.immediates import spell_immediate
+from mirtools.target.assembly.immediates import spell_immediate, spell_symbol
 from mirtools.target.assembly.lifter import lifter_for
 from mirtools.target.assembly.spelled_modifiers import spell_modifiers, takes_negation_lists
 from mirtools.target.description import Target
@@ -91,7 +91,7 @@ def _spell_field(instr: MachineInstr, form: Form, place: int | str, labels: dict
     elif type(operand) is BlockRef:
         text = labels.get(operand.number) or f".LBB0_{operand.number}"
     elif type(operand) is not Imm:
-        text = str(operand)
+        text = spell_symbol(str(operand))
     elif described.takes_inline_constant:
         text = spell_constant(operand.value, described.type)
     else:
