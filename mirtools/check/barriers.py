@@ -25,11 +25,12 @@ def compare_barriers(execution: Execution) -> Iterator[Finding]:
     target = execution.programs[0].locations.target
     for place, traces in execution.traces.items():
         old, new = (program.blocks[place] for program in execution.programs)
-        barrier = next((i for i in old.source.walk() if _is_barrier(target.desc(i))), None)
+        working = _working(old)
+        barrier = next((instr for instr in working if _is_barrier(target.desc(instr))), None)
         if barrier is None or _only_adds_waits(old, new):
             continue
         kept = new.source.walk()
-        for wait in (instr for instr in old.source.walk() if instr.opcode == _ALU_WAIT):
+        for wait in (instr for instr in working if instr.opcode == _ALU_WAIT):
             if not any(_does_as_much(instr, wait) for instr in kept):
                 yield refuted(f"bb.{new.source.number}: {quote(wait)} is gone, or waits for less")
                 return
@@ -47,12 +48,14 @@ def _is_barrier(desc: InstrDesc) -> bool:
     return desc.is_unknown or desc.name == _ALU_WAIT
 
 
+def _working(block: Block) -> list[MachineInstr]:
+    """The instructions that have steps. Where waits are derived again, those have none."""
+    return [instr for part in block.stretches for instr in dict.fromkeys(part.instrs)]
+
+
 def _only_adds_waits(old: Block, new: Block) -> bool:
     """Whether the blocks differ only by new or longer `s_wait_alu`."""
-    was, now = (
-        [instr for part in block.stretches for instr in dict.fromkeys(part.instrs)]
-        for block in (old, new)
-    )
+    was, now = _working(old), _working(new)
     others = [sum(instr.opcode != _ALU_WAIT for instr in code) for code in (was, now)]
     remaining = iter(now)
     return others[0] == others[1] and all(

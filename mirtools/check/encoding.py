@@ -21,14 +21,17 @@ def compare_encodings(before: Program, after: Program) -> Iterator[Finding]:
     """Code without switches has not been lowered yet. A fault of the original is not ours."""
     if not before.locations.target.hardware.has_vgpr_groups:
         return
+    if before.rules.waits_come_later and SWITCH not in after.opcodes:
+        return
     was, now = _mode_writes(before), _mode_writes(after)
     is_lowered = any(opcode == SWITCH for opcode, _ in was)
     # Delays come after the lowering, which inserts nothing if all registers are low.
     has_delays = any(instr.opcode == "S_DELAY_ALU" for instr in before.function.walk())
-    if not (is_lowered or was != now or has_delays) or not (faults := _faults(after)):
+    is_final = before.rules.is_final
+    if not (is_final or is_lowered or was != now or has_delays) or not (faults := _faults(after)):
         return
     old = [(instr.opcode, instr.operands, why) for instr, why in _faults(before)]
-    if old and not is_lowered:
+    if old and not (is_lowered or is_final):
         if was == now:
             return
         old = []
@@ -111,7 +114,7 @@ def _fault(instr: MachineInstr, desc: InstrDesc, groups: Groups) -> str:
                 actual = "an unknown group" if groups[slot] is None else f"group {groups[slot]}"
                 return f"needs VGPR group {needed} in {SLOTS[slot]}, but the mode has {actual}"
     if not slots and groups != _ZERO and _needs_zero(instr, desc):
-        return "needs VGPR group 0 in every slot, but the mode may have another"
+        return f"needs VGPR group 0 in every slot, but the mode may have another: {groups}"
     return ""
 
 

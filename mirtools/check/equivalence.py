@@ -1,23 +1,21 @@
 """Decide whether two functions compute the same. docs/checker.md says what that covers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from mirtools.check.alignment import Aligned, align
 from mirtools.check.barriers import compare_barriers
-from mirtools.check.effects import ASYNC_COPIES_MAY_SINK
+from mirtools.check.completion import compare_completion
 from mirtools.check.encoding import compare_encodings
-from mirtools.check.events import compare_events
+from mirtools.check.events import compare_events, pair_events
 from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, UnsupportedError, undecided
 from mirtools.check.legality import compare_operands
 from mirtools.check.locations import Locations
-from mirtools.check.placement import (
-    compare_indexed_spans,
-    compare_matrix_reuse,
-    compare_padding,
-    compare_ties,
-)
+from mirtools.check.padding import compare_padding
+from mirtools.check.placement import compare_indexed_spans, compare_matrix_reuse, compare_ties
 from mirtools.check.program import Program, Translations
+from mirtools.check.rules import ASSUMPTIONS, Rules
 from mirtools.check.structure import compare_edges, compare_frames, has_same_classes
 from mirtools.check.values import Values
 from mirtools.check.waits import compare_waits
@@ -27,8 +25,6 @@ from mirtools.target.prepare import prepare
 from mirtools.target.select import stated_cpus
 
 __all__ = ["ASSUMPTIONS", "Verdict", "check_function", "check_modules"]
-
-ASSUMPTIONS = (ASYNC_COPIES_MAY_SINK,)
 
 
 class Verdict(NamedTuple):
@@ -67,45 +63,73 @@ def check_function(
     assumptions: frozenset[str] = frozenset(),
 ) -> Verdict:
     """Whether `after` may stand for `before`. Both must have been prepared for the target."""
-    if unknown := sorted(assumptions.difference(ASSUMPTIONS)):
-        note = f"the checker knows: {', '.join(ASSUMPTIONS)}"
-        raise MirError(f"'{unknown[0]}' is not an assumption", note=note)
+    return verdict_of(before.name, compare_functions(before, after, target, assumptions))
+
+
+def verdict_of(name: str, findings: Iterable[Finding]) -> Verdict:
+    """The first refutation, or else the first doubt."""
     doubts = []
     try:
-        for finding in _findings(before, after, target, ASYNC_COPIES_MAY_SINK in assumptions):
+        for finding in findings:
             if finding.status == "refuted":
-                return Verdict(before.name, *finding)
+                return Verdict(name, *finding)
             doubts.append(finding)
     except UnsupportedError as error:
         doubts.append(undecided(str(error)))
-    return Verdict(before.name, *doubts[0]) if doubts else Verdict(before.name, "proved")
+    return Verdict(name, *doubts[0]) if doubts else Verdict(name, "proved")
 
 
-def _findings(
-    before: MachineFunction, after: MachineFunction, target: Target, copies_sink: bool
+def compare_functions(
+    before: MachineFunction,
+    after: MachineFunction,
+    target: Target,
+    assumptions: frozenset[str],
+    is_final: bool = False,
 ) -> Iterator[Finding]:
+    if unknown := sorted(assumptions.difference(ASSUMPTIONS)):
+        note = f"the checker knows: {', '.join(ASSUMPTIONS)}"
+        raise MirError(f"'{unknown[0]}' is not an assumption", note=note)
     yield from compare_frames(before, after)
     same_classes = has_same_classes(before, after)
     if same_classes and before.fingerprint() == after.fingerprint():
         return
-    if len(before.blocks) != len(after.blocks):
-        counts = f"from {len(before.blocks)} to {len(after.blocks)} blocks"
-        raise UnsupportedError(f"the control flow has changed, {counts}")
-    if not before.blocks:
-        return
+    if not (before.blocks and after.blocks):
+        raise UnsupportedError("only one of the two has code")
+    rules = Rules.of((before, after), target, assumptions, is_final)
+    aligned = _aligned(before, after, target, rules)
+    pair = aligned.before, aligned.after
     locations, translations = Locations(target, Values()), Translations()
-    old = Program(before, (before, after), locations, translations)
-    new = Program(after, (before, after), locations, translations if same_classes else {})
+    old = Program(aligned.before, pair, locations, translations, rules)
+    new = Program(aligned.after, pair, locations, translations if same_classes else {}, rules)
     if finding := compare_edges(old, new):
         yield finding
         return
-    execution = Execution(old, new, copies_sink)
-    yield from compare_events(execution)
+    execution = Execution(old, new)
+    pairings = pair_events(execution)
+    yield from compare_events(execution, pairings)
     yield from compare_matrix_reuse(execution)
     yield from compare_ties(old, new)
     yield from compare_operands(before, after, target, same_classes)
     yield from compare_indexed_spans(old, new)
     yield from compare_encodings(old, new)
-    yield from compare_waits(old, new)
-    yield from compare_padding(old, new)
+    yield from compare_waits(execution)
+    yield from compare_completion(execution, pairings)
+    yield from compare_padding(execution)
     yield from compare_barriers(execution)
+
+
+def _aligned(
+    before: MachineFunction, after: MachineFunction, target: Target, rules: Rules
+) -> Aligned:
+    """MIR whose blocks are as they were is compared as it stands, PHIs and all."""
+    layouts = [
+        [(block.number, {edge.number for edge in block.successors or ()}) for block in side.blocks]
+        for side in (before, after)
+    ]
+    if rules.is_from_assembly or layouts[0] != layouts[1]:
+        try:
+            return align(before, after, target)
+        except UnsupportedError:
+            if len(before.blocks) != len(after.blocks):
+                raise
+    return Aligned(before, after, is_unfolded=False)

@@ -3,14 +3,16 @@
 import re
 from bisect import bisect, insort
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mirtools.check.effects import LOAD, WAIT, Effect, must_precede, waits_longer
 from mirtools.check.execution import Execution
 from mirtools.check.explain import Explainer
 from mirtools.check.findings import Finding, quote, refuted, undecided
 from mirtools.check.machine import Event
-from mirtools.check.values import Value
+from mirtools.check.values import ZERO, Value
 from mirtools.mir import MachineInstr
+from mirtools.target import Cpu
 
 Places = tuple[int, int]  # of one event, before and after
 
@@ -18,20 +20,41 @@ _ADDRESS_OPERANDS = ("addr", "vaddr", "saddr", "srsrc", "soffset")
 _COPY_WAITS = ("S_WAIT_ASYNCCNT", "S_WAIT_TENSORCNT")
 
 
-def compare_events(execution: Execution) -> Iterator[Finding]:
+class Pairing(NamedTuple):
+    """The events of a block. `pairs` has the places of the common ones, in their new order."""
+
+    before: list[Event]
+    after: list[Event]
+    pairs: list[Places]
+    added: list[Event]
+    dropped: list[Event]
+
+    def common(self) -> Iterator[tuple[Event, Event]]:
+        return ((self.before[was], self.after[now]) for was, now in self.pairs)
+
+
+def pair_events(execution: Execution) -> dict[int, Pairing]:
+    cpu = execution.programs[0].locations.target.hardware
+    pairings = {}
+    for place, (old, new) in execution.traces.items():
+        after = _without_added_waits(old.events, new.events, cpu)
+        pairs, added, dropped = _match(old.events, after)
+        added = [event for event in added if place or not _is_entry_prefetch(event)]
+        pairings[place] = Pairing(old.events, after, pairs, added, dropped)
+    return pairings
+
+
+def compare_events(execution: Execution, pairings: dict[int, Pairing]) -> Iterator[Finding]:
     counts_loads = any(
-        event.effect.kind == WAIT and event.instr.opcode not in _COPY_WAITS
-        for traces in execution.traces.values()
-        for event in traces[0].events
+        event.effect.kind == WAIT
+        and event.instr.opcode.startswith("S_WAIT")
+        and event.instr.opcode not in _COPY_WAITS
+        for pairing in pairings.values()
+        for event in pairing.before
     )
     explainer = None
-    for place, traces in execution.traces.items():
-        before, after = (trace.events for trace in traces)
-        if [event.identity for event in before] == [event.identity for event in after]:
-            continue
+    for place, (before, after, pairs, added, dropped) in pairings.items():
         block = f"bb.{execution.programs[1].blocks[place].source.number}"
-        after = _without_added_waits(before, after)
-        pairs, added, dropped = _match(before, after)
         for first, second in _crossings(before, pairs, execution.copies_sink):
             doubt = _reason_to_doubt(before[first[0]].instr, before[second[0]].instr, execution)
             moved, passed = quote(after[second[1]].instr), quote(after[first[1]].instr)
@@ -46,7 +69,12 @@ def compare_events(execution: Execution) -> Iterator[Finding]:
             yield undecided(f"{block}: a wait may count the dropped {quote(dropped[0].instr)}")
 
 
-def _without_added_waits(before: list[Event], after: list[Event]) -> list[Event]:
+def _is_entry_prefetch(event: Event) -> bool:
+    """The prefetch from a null base with which a gfx1250 kernel starts."""
+    return event.instr.opcode == "GLOBAL_PREFETCH_B8_SADDR" and event.arguments[:2] == (ZERO, ZERO)
+
+
+def _without_added_waits(before: list[Event], after: list[Event], cpu: Cpu) -> list[Event]:
     """Give each old wait the first like it that follows all that it followed; drop the others."""
     was, now = ({e.identity for e in side if e.effect.kind == WAIT} for side in (before, after))
     if now <= was:
@@ -60,7 +88,7 @@ def _without_added_waits(before: list[Event], after: list[Event]) -> list[Event]
             continue
         for at in range(earliest, len(after)):
             is_same = (after[at].step.shape, after[at].arguments) == (old.step.shape, old.arguments)
-            if is_same or waits_longer(after[at].instr, old.instr):
+            if is_same or waits_longer(after[at].instr, old.instr, cpu):
                 kept[at], earliest = after[at]._replace(identity=old.identity), at + 1
                 break
     return [
@@ -91,6 +119,8 @@ def _crossings(
     before: list[Event], pairs: list[Places], copies_sink: bool
 ) -> Iterator[tuple[Places, Places]]:
     """The events that changed places with each other and must not, in their old order."""
+    if pairs == sorted(pairs):
+        return
     passed: dict[Effect, list[Places]] = {}
     for pair in pairs:
         effect = before[pair[0]].effect

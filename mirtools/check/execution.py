@@ -20,9 +20,9 @@ _MOST_ROUNDS = 200
 class Execution:
     """`traces` has, for each reachable block in running order, the last run of both sides."""
 
-    def __init__(self, before: Program, after: Program, copies_sink: bool) -> None:
+    def __init__(self, before: Program, after: Program) -> None:
         self.programs = before, after
-        self.copies_sink = copies_sink
+        self.copies_sink = copies_sink = before.rules.copies_sink
         locations = before.locations
         self.values = locations.values
         changes_lanes = before.changes_lanes() or after.changes_lanes()
@@ -136,10 +136,13 @@ def _undefined_on_entry(program: Program, order: list[int], live: set[Location])
 
     LLVM lets an instruction read a tuple of which only a part is defined. An operand of which no
     part is defined is taken for an input all the same, as small tests leave out their live-ins.
+    A descriptor leaves none out; there only an idiom such as `x ^ x` makes a register an input.
     """
     function = program.function
     garbage = {location for location in live if location >= FIRST_VIRTUAL}
-    if program.is_kernel and function.header.flag("tracksRegLiveness"):
+    is_from_assembly = program.rules.is_from_assembly
+    states_inputs = function.header.flag("tracksRegLiveness")
+    if program.is_kernel and (function.blocks[0].live_ins if is_from_assembly else states_inputs):
         garbage |= {location for location in live if location < physical("ttmp", 0)}
         for live_in in function.blocks[0].live_ins:
             garbage.difference_update(program.locations.of_physical(live_in.name).dwords)
@@ -151,10 +154,15 @@ def _undefined_on_entry(program: Program, order: list[int], live: set[Location])
             continue
         registers = [operand for operand in instr.operands if type(operand) is Reg]
         for operand in filter(is_read, registers if instr.opcode != "PHI" else ()):
-            if unwritten.issuperset(dwords := program.builder.place(operand).dwords):
+            is_input = not is_from_assembly or _is_repeated(operand, registers)
+            if is_input and unwritten.issuperset(dwords := program.builder.place(operand).dwords):
                 garbage.difference_update(dwords)
         for operand in registers:
             if operand.is_def:
                 place = program.builder.place(operand)
                 unwritten.difference_update(place.register or place.dwords)
     return garbage
+
+
+def _is_repeated(operand: Reg, registers: list[Reg]) -> bool:
+    return sum(other.name == operand.name and other.is_use for other in registers) > 1

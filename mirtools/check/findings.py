@@ -7,6 +7,7 @@ from mirtools.mir import MachineInstr
 
 _TUPLE = re.compile(r"\$([vas])gpr(\d+)(?:_\1gpr\d+)*_\1gpr(\d+)")
 _NOISE = re.compile(r"\b(?:renamable|killed|nofpexcept) |, implicit \$(?:exec|mode)\b| :: .*")
+_MIR = re.compile(r"[$%]|^[A-Z]")
 _LONGEST = 200
 
 
@@ -34,4 +35,6 @@ def shorten(text: str) -> str:
 
 
 def quote(instr: MachineInstr) -> str:
-    return f"'{shorten(str(instr))}'" + (f" (line {instr.line})" if instr.line else "")
+    _, written = instr.as_read() or ("", "")
+    text = " ".join(written.split()) if written and not _MIR.search(written) else str(instr)
+    return f"'{shorten(text)}'" + (f" (line {instr.line})" if instr.line else "")

@@ -19,6 +19,8 @@ _SYMMETRIC = re.compile(
 )
 _MIRRORED = re.compile(rf"(V_)(SUBB?)REV((?:_CO)?{_SUFFIX})|([VS]_CMPX?_N?)G([TE]{_SUFFIX})")
 _THREE_ADDRESS = {"V_FMAC_F32_e64": "V_FMA_F32_e64", "V_FMAC_F64_e64": "V_FMA_F64_e64"}
+# These say only where the accumulator lies.
+_MATRIX_REGISTERS = re.compile(r"_mac(?=_)|_vgprcd|_twoaddr|_threeaddr")
 _CROSSES_LANES = re.compile(
     r"READLANE|WRITELANE|PERMLANE|_FI_|_dpp|DPP|WWM|WQM|INACTIVE|_S32_(?:TO|FROM)_VGPR|INLINEASM"
 )
@@ -65,6 +67,8 @@ def form_of(desc: InstrDesc) -> Form:
     if name.endswith("_e32") and "16" not in name:
         name = desc.related.get("e64", name)
     name = _THREE_ADDRESS.get(name, name)
+    if desc.is_matrix:
+        name = _MATRIX_REGISTERS.sub("", name)
     mirror = _MIRRORED.fullmatch(name)
     if mirror:
         name = "".join(mirror.group(1, 2, 3)) if mirror[1] else f"{mirror[4]}L{mirror[5]}"

@@ -31,6 +31,7 @@ class Trace:
         self.place = place
         self.events: list[Event] = []
         self.computed: list[tuple[Step, Arguments, Value, MachineInstr]] = []
+        self.moved: list[tuple[Arguments, MachineInstr]] = []
         # For a shape and arguments: how often they had a new identity, and the last such event.
         self.repeats: dict[tuple[int, Arguments], tuple[int, int]] = {}
 
@@ -66,6 +67,7 @@ class Machine:
                 new: Arguments | range = range(value, value + len(results))
             elif kind in (MOVE, DISCARD):
                 new = arguments
+                trace.moved.append((arguments, instr))
             else:
                 value = self._evaluate(step, arguments, instr, trace)
                 record((step, arguments, value, instr))

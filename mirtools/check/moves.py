@@ -102,7 +102,7 @@ def _undefine(builder: Builder, instr: MachineInstr, desc: InstrDesc) -> bool:
     LLVM takes every lane to be undefined, and relies on the branch around a divergent block to
     keep the inactive ones alive. It may remove that branch once the waits are in place.
     """
-    inactive = 0 if builder.has_waits else FORGETS_INACTIVE
+    inactive = 0 if builder.keeps_lanes else FORGETS_INACTIVE
     for result in instr.defs():
         if result.is_virtual or not (result.is_implicit or desc.name == "KILL"):
             builder.discard(builder.write(result), inactive)

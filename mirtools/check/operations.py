@@ -58,8 +58,14 @@ def add_operation(
 
 
 def translate_operation(
-    builder: Builder, instr: MachineInstr, desc: InstrDesc, effect: Effect | None, extra: Fields
+    builder: Builder,
+    instr: MachineInstr,
+    desc: InstrDesc,
+    effect: Effect | None,
+    extra: Fields,
+    is_described: bool = True,
 ) -> None:
+    """With `is_described`, the memory operands are part of what an access is."""
     form, operands = form_of(desc), instr.operands
     slots, inactive = form.slots, form.inactive
     fields = list(extra)
@@ -101,7 +107,7 @@ def translate_operation(
         fields.append(("indexed", _indexed_places(builder, instr)))
     if form.names_matter:
         fields.append(("registers", _register_names(instr)))
-    if effect and instr.memory_operands:
+    if effect and is_described and instr.memory_operands:
         fields.append(("memory", instr.memory_operands))
     _add_implicit(builder, instr, desc, implicit, sources, results, effect is not None, indexes)
 

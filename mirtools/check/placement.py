@@ -7,12 +7,11 @@ from operator import eq
 
 from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, quote, refuted, shorten, undecided
-from mirtools.check.forms import form_of
 from mirtools.check.locations import is_read
-from mirtools.check.program import PADDING, Block, Program
+from mirtools.check.program import PADDING, Program
 from mirtools.check.steps import SPOILS_INACTIVE
 from mirtools.check.values import Value
-from mirtools.mir import Imm, MachineInstr, Reg
+from mirtools.mir import MachineInstr, Reg
 from mirtools.target import InstrDesc, Target
 
 
@@ -58,50 +57,6 @@ def _broken_tie(instr: MachineInstr, program: Program) -> str:
     return ""
 
 
-def compare_padding(before: Program, after: Program) -> Iterator[Finding]:
-    """Nops may be added and merged. Which hazard one covers is not known, so none may go."""
-    target = before.locations.target
-    for old, new in zip(before.blocks, after.blocks, strict=True):
-        if not any(instr.opcode in PADDING for instr in old.source.walk()):
-            continue
-        (old_code, was), (new_code, now) = _gaps(old, target), _gaps(new, target)
-        block = f"bb.{new.source.number}"
-        if _is_shorter(now[-1], was[-1]):
-            yield refuted(f"{block} has lost nops, which may have covered a hazard")
-        elif old_code == new_code:
-            for (was_0, now_0), (was_1, now_1) in pairwise(zip(was, now, strict=True)):
-                if _is_shorter(_between(now_0, now_1), _between(was_0, was_1)):
-                    yield undecided(f"{block}: a nop has moved, and may have covered a hazard")
-                    break
-
-
-Idle = tuple[int, int]  # wait states, and how many of them are `v_nop`
-
-
-def _gaps(block: Block, target: Target) -> tuple[list[str], list[Idle]]:
-    """The operations of a block, and the padding up to its start, each of them and its end."""
-    working = {instr for stretch in block.stretches for instr in stretch.instrs}
-    code, totals = [], [(0, 0)]
-    states = vector = 0
-    for instr in block.source.walk():
-        if instr.opcode == "S_NOP":
-            states += 1 + (count.value if type(count := instr.operands[0]) is Imm else 0)
-        elif instr.opcode in PADDING:
-            states, vector = states + 1, vector + 1
-        elif instr in working:
-            code.append(form_of(target.desc(instr)).name)
-            totals.append((states, vector))
-    return code, [*totals, (states, vector)]
-
-
-def _between(first: Idle, second: Idle) -> Idle:
-    return second[0] - first[0], second[1] - first[1]
-
-
-def _is_shorter(new: Idle, old: Idle) -> bool:
-    return new[0] < old[0] or new[1] < old[1]
-
-
 def compare_matrix_reuse(execution: Execution) -> Iterator[Finding]:
     """A WMMA with a reuse bit shares a matrix with its neighbour, so these keep their order."""
     target = execution.programs[0].locations.target
@@ -139,7 +94,9 @@ def _neighbourhood(wmmas: list[tuple[Value, MachineInstr]], target: Target) -> l
 def compare_indexed_spans(before: Program, after: Program) -> Iterator[Finding]:
     """Between `s_set_gpr_idx_on` and `_off`, every vector instruction's registers are indexed."""
     target = before.locations.target
-    if target.hardware.has_indexed_vgprs and _indexed(before) != _indexed(after):
+    if before.rules.is_from_assembly and "S_SET_GPR_IDX_ON" in before.opcodes | after.opcodes:
+        yield undecided("assembly does not say which registers S_SET_GPR_IDX_ON lets code reach")
+    elif target.hardware.has_indexed_vgprs and _indexed(before) != _indexed(after):
         yield refuted("other instructions now lie between S_SET_GPR_IDX_ON and S_SET_GPR_IDX_OFF")
 
 

@@ -4,12 +4,13 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mirtools.check.effects import ORDERED, Effect, effect_of
+from mirtools.check.effects import ORDERED, WAIT, Effect, effect_of
 from mirtools.check.findings import UnsupportedError
 from mirtools.check.locations import Location, Locations, physical
 from mirtools.check.moves import translator_of
 from mirtools.check.operations import Fields, stray_operands, translate_operation
 from mirtools.check.packed import has_halves, translate_halves
+from mirtools.check.rules import Rules
 from mirtools.check.steps import (
     CALLERS_LANES,
     COMPUTE,
@@ -23,16 +24,15 @@ from mirtools.check.values import Value
 from mirtools.check.vopd import translate_pair
 from mirtools.mir import BlockRef, MachineBasicBlock, MachineFunction, MachineInstr, Reg, RegFlag
 from mirtools.target import InstrDesc
+from mirtools.target.kernel import Kernel
+from mirtools.target.opaque import is_opaque
+from mirtools.target.sync import SYNC
 
 # These change no value. Switches and padding have checks of their own.
 _HINTS = frozenset(
     {"BUNDLE", "S_DELAY_ALU", "S_CLAUSE", "S_SET_VGPR_MSB", "S_BRANCH", "PHI", "CFI_INSTRUCTION"}
     | {"SCHED_BARRIER", "SCHED_GROUP_BARRIER", "IGLP_OPT", "FAKE_USE", "PSEUDO_PROBE"}
     | {"DBG_VALUE", "DBG_VALUE_LIST", "DBG_INSTR_REF", "DBG_PHI", "DBG_LABEL"}
-)
-_COUNTED_WAITS = frozenset(
-    {"S_WAITCNT", "S_WAIT_LOADCNT", "S_WAIT_DSCNT", "S_WAIT_KMCNT", "S_WAIT_LOADCNT_DSCNT"}
-    | {"S_WAIT_XCNT", "S_WAIT_STORECNT", "S_WAIT_STORECNT_DSCNT"}
 )
 PADDING = frozenset({"S_NOP", "V_NOP_e32", "V_NOP_e64"})
 INACTIVE_LANES = "the lanes that its caller had off"
@@ -46,6 +46,8 @@ _CALLEE_SAVED = frozenset(
 _GRAPHICS_SAVED = frozenset(physical("sgpr", number) for number in range(4, 30))
 _STACK_POINTER = physical("sgpr", 32)  # which a call reads without naming it
 
+_EXPERT_MODE, _REPLAY_MODE = 0x81A, 0x641  # hwreg(SCHED_MODE, 0, 2) and hwreg(MODE, 25, 1)
+
 Translations = dict[Hashable, list[Step]]
 
 
@@ -55,6 +57,7 @@ class Stretch(NamedTuple):
     steps: list[Step]
     instrs: list[MachineInstr]
     targets: list[int]
+    code: list[MachineInstr]  # those without steps too
 
 
 @dataclass(eq=False)
@@ -81,12 +84,17 @@ class Program:
         pair: tuple[MachineFunction, MachineFunction],
         locations: Locations,
         translations: Translations,
+        rules: Rules,
     ) -> None:
-        self.function, self.locations = function, locations
-        self.builder = Builder(
-            function, locations, any(i.opcode in _COUNTED_WAITS for i in pair[0].walk())
+        self.function, self.locations, self.rules = function, locations, rules
+        self.opcodes = {instr.opcode for instr in function.walk()}
+        self.builder = Builder(function, locations, rules.keeps_inactive_lanes)
+        self.is_kernel = not rules.is_from_assembly or (
+            Kernel.of(pair[0], locations.target).is_entry_point
         )
-        self.is_kernel = True
+        self._is_alone = self.is_kernel and not any(
+            _leaves(locations.target.opcode(opcode)) for opcode in self.opcodes
+        )
         self._pair, self._translations = pair, translations
         self._registers: list[Location] | None = None
         self._places = {block.number: place for place, block in enumerate(function.blocks)}
@@ -106,7 +114,7 @@ class Program:
     def _translate_block(self, source: MachineBasicBlock) -> Block:
         block, place = Block(source), self._places[source.number]
         describe = self.locations.target.desc
-        stretch = Stretch([], [], [])
+        stretch = Stretch([], [], [], [])
         block.stretches.append(stretch)
         listed = [self._place_of(successor.number) for successor in source.successors or ()]
         for header in source:
@@ -115,6 +123,8 @@ class Program:
                 if instr.opcode == "PHI":
                     self._add_phi(block, instr)
                     continue
+                if instr.opcode != "BUNDLE":
+                    stretch.code.append(instr)
                 if instr.opcode not in _HINTS:
                     steps = self._steps_of(instr, desc, header)
                     stretch.steps.extend(steps)
@@ -126,7 +136,7 @@ class Program:
                 if "Barrier" in desc.flags or "Return" in desc.flags:
                     return block
                 if named:
-                    stretch = Stretch([], [], [])
+                    stretch = Stretch([], [], [], [])
                     block.stretches.append(stretch)
         if place + 1 < len(self.function.blocks) and source.successors != ():
             stretch.targets.append(place + 1)
@@ -163,13 +173,19 @@ class Program:
         if steps is None:
             self._translate(instr, desc, extra)
             steps = self._translations[key] = self.builder.finish()
-        if "Return" in desc.flags and not desc.name.startswith("S_ENDPGM"):
+        if _returns(desc):
             self.is_kernel = False
         return steps
 
     def _translate(self, instr: MachineInstr, desc: InstrDesc, extra: Fields) -> None:
-        builder = self.builder
-        if instr.opcode in PADDING:
+        builder, rules = self.builder, self.rules
+        cpu = builder.target.hardware
+        if rules.is_relowered and (instr.opcode == SYNC or cpu.counters.is_wait(instr.opcode)):
+            return
+        if self._is_alone and cpu.has_expert_mode and (setting := _issue_setting(instr, desc)):
+            builder.add(EFFECT, (), (), builder.shape(setting)).effect = Effect(WAIT)
+            return
+        if instr.opcode in PADDING and not any(map(is_opaque, instr.operands)):
             implicit = [op for op in instr.operands if type(op) is Reg]
             # Tests give a nop operands to make it stand for any producer or consumer.
             if stray_operands(builder, instr, desc, implicit):
@@ -178,6 +194,8 @@ class Program:
         translator = translate_pair if desc.vopd_halves else translator_of(desc)
         if has_halves(desc, builder.target.hardware):
             translator = translate_halves
+        if any(map(is_opaque, instr.operands)):
+            translator = None
         if translator and translator(builder, instr, desc):
             implicit = [op for op in instr.defs() if op.flags & RegFlag.IMPLICIT]
             if implicit and "Meta" not in desc.flags:
@@ -185,15 +203,35 @@ class Program:
                     builder.discard_late(builder.write(stray))
             return
         builder.finish()
-        if "Return" in desc.flags and not desc.name.startswith("S_ENDPGM"):
+        is_foreign = rules.is_from_assembly and (_leaves(desc) or desc.is_unknown)
+        if is_foreign:
+            self._observe_unnamed(instr, desc)
+        if _returns(desc):
             self._observe_callers_registers()
         if "Call" in desc.flags:
             self._observe("the stack pointer", [_STACK_POINTER])
         # The address that a bundle computes from the program counter is the same anywhere.
-        effect = None if extra else effect_of(instr, desc)
-        translate_operation(builder, instr, desc, effect, extra)
-        if "Call" in desc.flags:
-            self._pass_through_call(instr)
+        effect = None if extra else effect_of(instr, desc, cpu, rules.is_from_assembly)
+        translate_operation(builder, instr, desc, effect, extra, not rules.is_from_assembly)
+        if is_foreign and desc.is_unknown:
+            self._overwrite(self._within_reach(instr, desc), "an unknown opcode")
+        elif "Call" in desc.flags:
+            kept = {dword for result in instr.defs() for dword in builder.place(result).dwords}
+            kept.update(self.locations.exec)
+            self._overwrite([at for at in self._named_registers() if at not in kept], "a call")
+
+    def _within_reach(self, instr: MachineInstr, desc: InstrDesc) -> list[Location]:
+        """Assembly does not say what a call, a return, a data word or an unknown opcode uses."""
+        if not desc.is_unknown or instr.opcode.startswith("."):
+            return self._named_registers()
+        places = [self.builder.place(op).dwords for op in instr.operands if type(op) is Reg]
+        places += map(self.locations.implicit, ("$vcc", "$scc", "$m0"))
+        return sorted({dword for place in places for dword in place})
+
+    def _observe_unnamed(self, instr: MachineInstr, desc: InstrDesc) -> None:
+        shape = self.builder.shape("the registers that it may use")
+        step = self.builder.add(EFFECT, self._within_reach(instr, desc), (), shape, READS_INACTIVE)
+        step.effect = Effect(ORDERED)
 
     def _observe(self, description: str, dwords: list[Location]) -> None:
         step = self.builder.add(EFFECT, dwords, (), self.builder.shape(description))
@@ -216,13 +254,10 @@ class Program:
         stretch.steps.extend(self.builder.finish())
         stretch.instrs.append(MachineInstr("the end of the code"))
 
-    def _pass_through_call(self, call: MachineInstr) -> None:
+    def _overwrite(self, dwords: list[Location], cause: str) -> None:
         """Whether a register survives depends on which it is, so its new value says which."""
-        kept = {dword for result in call.defs() for dword in self.builder.place(result).dwords}
-        for dword in self._named_registers():
-            if dword not in kept and dword not in self.locations.exec:
-                shape = self.builder.shape(("across a call", dword))
-                self.builder.add(COMPUTE, (dword,), (dword,), shape)
+        for dword in dwords:
+            self.builder.add(COMPUTE, (dword,), (dword,), self.builder.shape((cause, dword)))
 
     def _named_registers(self) -> list[Location]:
         if self._registers is None:
@@ -236,6 +271,24 @@ class Program:
             places = map(self.locations.of_physical, names)
             self._registers = sorted({dword for place in places for dword in place.dwords})
         return self._registers
+
+
+def _returns(desc: InstrDesc) -> bool:
+    return "Return" in desc.flags and not desc.name.startswith("S_ENDPGM")
+
+
+def _leaves(desc: InstrDesc) -> bool:
+    return _returns(desc) or "Call" in desc.flags or "IndirectBranch" in desc.flags
+
+
+def _issue_setting(instr: MachineInstr, desc: InstrDesc) -> Hashable:
+    """A write of the expert or the replay mode, which decide only what waits the code needs."""
+    if not desc.name.startswith("S_SETREG_IMM32"):
+        return None
+    field, value = desc.imm(instr, "simm16") or 0, desc.imm(instr, "imm") or 0
+    if field == _EXPERT_MODE and value & 3 in (0, 2):
+        return "expert mode", value & 3
+    return "replay mode" if field == _REPLAY_MODE and value & 1 else None
 
 
 def _is_graphics(function: MachineFunction) -> bool:

@@ -69,8 +69,8 @@ class Builder:
     before anything is overwritten.
     """
 
-    def __init__(self, function: MachineFunction, locations: Locations, has_waits: bool) -> None:
-        self.function, self.locations, self.has_waits = function, locations, has_waits
+    def __init__(self, function: MachineFunction, locations: Locations, keeps_lanes: bool) -> None:
+        self.function, self.locations, self.keeps_lanes = function, locations, keeps_lanes
         self.target, self.shape = locations.target, locations.values.shape
         self._places: dict[tuple[str, str], Place] = {}
         self._steps: list[Step] = []

@@ -100,10 +100,13 @@ class PassRunner:
     def _objection(self, before: MachineFunction, context: Context) -> str:
         """Why a rewrite cannot stand, or '' if it is proved."""
         from mirtools.check.equivalence import check_function
+        from mirtools.check.rules import WAITS_COME_LATER
 
         started, after = time.perf_counter(), context.function
-        assumed = [context.assumptions] if context.assumptions else []
-        verdict = check_function(before, after, self.target, *assumed)
+        assumed = frozenset(context.assumptions)
+        if context.stage <= Stage.POST_RA:
+            assumed |= {WAITS_COME_LATER}
+        verdict = check_function(before, after, self.target, assumed)
         self.charge("check", started)
         if verdict.status == "proved":
             return ""
@@ -114,7 +117,8 @@ class PassRunner:
                 {name: format_mir(Module([side], side.ir)) for name, side in sides.items()}
             )
             paths = [str(folder / name) for name in sides]
-            command = shlex.join(["mirtools", "check", f"-mcpu={self.target.cpu}", *paths])
+            flags = [f"-mcpu={self.target.cpu}", *(f"--assume={name}" for name in sorted(assumed))]
+            command = shlex.join(["mirtools", "check", *flags, *paths])
             objection += f"\nreproduce with: {command}"
         return objection
 

@@ -4,7 +4,9 @@ import re
 
 from support import function_of
 
+from mirtools.check.assembly import check_assembly
 from mirtools.check.equivalence import check_function
+from mirtools.target.assembly import parse_assembly
 
 PROVED, REFUTED, UNDECIDED = "proved", "refuted", "undecided"
 ADD = "v2 = V_ADD_F32_e32 v0, v1 @FP; END v2"
@@ -52,3 +54,50 @@ def swapped(template, first, second, **options):
     """The verdict on exchanging two neighbouring instructions."""
     orders = (template.format(f"{a}; {b}") for a, b in ((first, second), (second, first)))
     return status(*orders, **options)
+
+
+KERNEL = """\
+\t.amdgcn_target "amdgcn-amd-amdhsa--{cpu}"
+\t.type k,@function
+k:
+{code}
+\ts_endpgm
+\t.section .rodata,"a",@progbits
+\t.amdhsa_kernel k
+\t\t.amdhsa_group_segment_fixed_size 1024
+\t\t.amdhsa_private_segment_fixed_size 64
+\t\t.amdhsa_user_sgpr_count 8
+\t\t.amdhsa_next_free_vgpr 96
+\t\t.amdhsa_next_free_sgpr 72
+{more}\t.end_amdhsa_kernel
+\t.amdgpu_metadata
+---
+amdhsa.kernels:
+  - .max_flat_workgroup_size: 1024
+    .name:           k
+    .sgpr_count:     78
+    .vgpr_count:     96
+...
+\t.end_amdgpu_metadata
+"""
+
+
+def kernel_text(code, cpu="gfx950"):
+    """A file of assembly around instructions that `;` separates."""
+    lines = [line.strip() for line in re.split("[;\n]", code)]
+    body = "\n".join(line if line.endswith(":") else f"\t{line}" for line in lines if line)
+    more = "" if cpu == "gfx1250" else "\t\t.amdhsa_accum_offset 64\n"
+    return KERNEL.format(cpu=cpu, code=body, more=more)
+
+
+def file_verdict(before, after):
+    return check_assembly(parse_assembly(before), parse_assembly(after))[0]
+
+
+def assembly_status(before, after, cpu="gfx950"):
+    return file_verdict(kernel_text(before, cpu), kernel_text(after, cpu)).status
+
+
+def assembly_edited(code, old, new, cpu="gfx950"):
+    assert old in code
+    return assembly_status(code, code.replace(old, new), cpu)

@@ -230,4 +230,5 @@ def test_branches_keep_their_conditions_and_targets():
     assert status(before, sunk) == REFUTED
     inverted = "SCC0 %bb.1, implicit $scc; S_BRANCH %bb.2"
     assert edited(before, "SCC1 %bb.2, implicit $scc; S_BRANCH %bb.1", inverted) == UNDECIDED
-    assert edited(before, "END v1", "S_BRANCH %bb.3; bb.3:; END v1") == UNDECIDED
+    assert edited(before, "END v1", "S_BRANCH %bb.3; bb.3:; END v1") == PROVED
+    assert edited(before, "END v1", "S_BRANCH %bb.3; bb.3:; END v2") == REFUTED

@@ -100,3 +100,55 @@ def test_a_store_still_ends_before_a_barrier(cpu, store, other, all_done, one_le
 def test_a_count_beyond_its_field_is_no_longer_wait():
     assert edited("S_WAIT_STORECNT 1; S_ENDPGM 0", "CNT 1", "CNT 0") == PROVED
     assert edited("S_WAIT_STORECNT 1; S_ENDPGM 0", "CNT 1", "CNT 64") == REFUTED
+
+
+def read(result, offset):
+    return f"{result} = DS_READ_B32_gfx9 v3, {offset}, 0 @X :: (load (s32), addrspace 3)"
+
+
+@pytest.mark.parametrize("cpu", ["gfx942", "gfx950"])
+@pytest.mark.parametrize(
+    ("event", "expected"),
+    [
+        ("S_BARRIER", REFUTED),
+        ("ATOMIC_FENCE 5, 2", REFUTED),
+        (
+            "GLOBAL_LOAD_LDS_DWORD v[0:1], 0, 0, implicit $m0 @X :: (store (s32), addrspace 3)",
+            REFUTED,
+        ),
+        ("DS_WRITE_B32_gfx9 v2, v6, 0, 0 @X :: (store (s32), addrspace 3)", PROVED),
+    ],
+    ids=["barrier", "fence", "copy", "lds store"],
+)
+def test_a_load_still_ends_before_what_may_overwrite_its_memory(cpu, event, expected):
+    code = f"{{}}; S_WAITCNT 49535; {event}; S_WAITCNT 49279; END v4 v5"
+    assert swapped(code, read("v4", 0), read("v5", 512), cpu=cpu) == expected
+
+
+def test_a_fault_of_the_original_excuses_no_other():
+    fault = f"{LOAD}; v9 = V_NOT_B32_e32 v3 @X"
+    code = f"{fault}; {read('v4', 0)}; {{}}; END v6 v9"
+    assert swapped(code, "S_WAIT_DSCNT 0", "v6 = V_NOT_B32_e32 v4 @X") == REFUTED
+    assert swapped(code, "S_WAIT_DSCNT 0", "v6 = V_NOT_B32_e32 v8 @X") == PROVED
+
+
+def test_code_that_needed_no_wait_may_not_come_to_need_one():
+    code = f"{LOAD}; v5 = V_NOT_B32_e32 v8 @X; END v5"
+    assert edited(code, "v5", "v6") == PROVED
+    assert edited(code, "v5", "v3") == REFUTED
+    assert edited(code, "v5", "v3", assumptions=["waits-come-later"]) == PROVED
+
+
+def test_a_sync_goes_on_covering_its_accesses():
+    first, second = read("v4", 0), read("v5", 512)
+    code = f"{first}; {second}; SYNC .lds_reads, 1; S_BARRIER; END v4 v5"
+    for old, new, expected in [
+        (".lds_reads, 1", ".lds_reads, 0", PROVED),
+        (f"{second}; SYNC .lds_reads, 1", f"SYNC .lds_reads, 0; {second}", PROVED),
+        ("SYNC .lds_reads, 1", "S_WAITCNT 49535; SYNC .loads", PROVED),
+        (".lds_reads, 1", ".lds_reads, 2", REFUTED),
+        (".lds_reads, 1", ".loads, 0", REFUTED),
+        ("SYNC .lds_reads, 1;", "", REFUTED),
+        (f"{first}; {second}", f"{second}; {first}", REFUTED),
+    ]:
+        assert edited(code, old, new, cpu="gfx950") == expected, new

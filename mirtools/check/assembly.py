@@ -1,0 +1,132 @@
+"""Decide whether one file of assembly may stand for another. Lint must judge the second too."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, takewhile
+
+from mirtools.check import lint
+from mirtools.check.descriptor import compare_descriptors, entry_registers
+from mirtools.check.equivalence import Verdict, compare_functions, verdict_of
+from mirtools.check.findings import Finding, refuted
+from mirtools.check.jumps import resolve_program_counter
+from mirtools.check.listing import Listing, compare_directives, compare_listings
+from mirtools.mir import MachineFunction, MirError, Position
+from mirtools.target import Target
+from mirtools.target.assembly import Code
+from mirtools.target.kernel import Kernel
+
+__all__ = ["check_assembly", "with_lint"]
+
+_HEADER_ALIGNMENT = ".p2align 8"
+
+
+def check_assembly(
+    before: Code, after: Code, assumptions: frozenset[str] = frozenset()
+) -> list[Verdict]:
+    """A verdict for each function of either. A changed directive counts against all of them."""
+    if before.target is not after.target:
+        message = f"the inputs are for {before.target.cpu} and {after.target.cpu}"
+        raise MirError(message, Position(after.module.path))
+    listings = Listing(before), Listing(after)
+    shared = list(compare_listings(*listings))
+    old, new = ([function.name for function in code.module.functions] for code in (before, after))
+    verdicts = [
+        verdict_of(name, chain(shared, _findings(before, after, name, listings, assumptions)))
+        if name in new
+        else Verdict(name, "refuted", "the function is gone")
+        for name in old
+    ]
+    added = [name for name in new if name not in old]
+    return verdicts + [Verdict(name, "undecided", "the function is new") for name in added]
+
+
+def with_lint(verdicts: list[Verdict], before: Code, after: Code) -> list[Verdict]:
+    """The verdicts once each error that lint finds in `after` alone counts as a refutation."""
+    errors = _errors(after)
+    inherited = Counter(map(_kind, _errors(before))) if errors else Counter()
+    reasons: dict[str, str] = {}
+    for error in errors:
+        inherited[_kind(error)] -= 1
+        if inherited[_kind(error)] < 0:
+            reason = f"line {error.position.line}: {error.message} [{error.rule}]"
+            reasons.setdefault(error.function, reason)
+    return [
+        Verdict(verdict.function, "refuted", reasons[verdict.function])
+        if verdict.status != "refuted" and verdict.function in reasons
+        else verdict
+        for verdict in verdicts
+    ]
+
+
+def _errors(code: Code) -> list[lint.Finding]:
+    return [finding for finding in lint.lint_code(code) if finding.severity == "error"]
+
+
+def _kind(error: lint.Finding) -> tuple[object, ...]:
+    return error.function, error.rule, error.instr.opcode, error.cause and error.cause.opcode
+
+
+def _findings(
+    before: Code,
+    after: Code,
+    name: str,
+    listings: tuple[Listing, Listing],
+    assumptions: frozenset[str],
+) -> Iterator[Finding]:
+    target, descriptor = before.target, before.descriptors.get(name)
+    old, new = (_as_written(code.module.function(name)) for code in (before, after))
+    is_same = old.fingerprint() == new.fingerprint()
+    headers = [_preload_header(*side) for side in zip((old, new), listings, strict=True)]
+    preloads = descriptor and descriptor.get("user_sgpr_kernarg_preload_length")
+    if preloads and headers[0] and headers[0] != headers[1]:
+        yield refuted("the first 256 bytes differ, which firmware that preloads arguments skips")
+    if not is_same:
+        for function, listing in zip((old, new), listings, strict=True):
+            yield from compare_directives(listing, name)
+            resolve_program_counter(function, listing.labels)
+            function.blocks[0].live_ins = entry_registers(descriptor) if descriptor else ()
+        yield from _compare_first_waits(old, new, target)
+        yield from compare_functions(old, new, target, assumptions, is_final=True)
+    if not (is_same and before.lines == after.lines):
+        yield from compare_descriptors(before, after, name)
+
+
+def _as_written(function: MachineFunction) -> MachineFunction:
+    """A copy whose instructions messages will quote as assembly."""
+    function = function.clone()
+    for instr in function.walk():
+        instr.source = instr.source and instr.source._replace(content=instr.content)
+    return function
+
+
+def _preload_header(function: MachineFunction, listing: Listing) -> list[object]:
+    """The code up to the alignment that makes the second entry, and where it leads."""
+    aligned = (line for line in listing.among_code[function.name] if line.text == _HEADER_ALIGNMENT)
+    end = next(aligned, None)
+    if end is None:
+        return []
+    code = list(takewhile(lambda instr: instr.line < end.number, function.walk()))
+    entered = next((b.number for b in function.blocks if b.line > end.number), None)
+    others = [line.text for line in listing.among_code[function.name] if line.number < end.number]
+    padding = [text for text in others if "align" in text]
+    return [[(instr.opcode, instr.operands) for instr in code], entered, padding]
+
+
+def _compare_first_waits(
+    before: MachineFunction, after: MachineFunction, target: Target
+) -> Iterator[Finding]:
+    """A callee starts by waiting for its caller's loads, which may be to any register."""
+    if Kernel.of(before, target).is_entry_point:
+        return
+    counters = target.hardware.counters
+    was, now = (
+        {
+            counter
+            for instr in takewhile(lambda i: i.opcode.startswith(("S_WAIT", "S_SET")), side.walk())
+            for counter, count in counters.counts(instr).items()
+            if not count
+        }
+        for side in (before, after)
+    )
+    if lost := sorted(was - now):
+        yield refuted(f"it no longer starts by waiting for its caller's {lost[0]}")
