@@ -6,12 +6,14 @@ A set of registers is an integer with a bit for each unit, the 16-bit half of a 
 
 from collections.abc import Iterable
 from functools import cache
-from typing import Final, NamedTuple
+from typing import TYPE_CHECKING, Final, NamedTuple
 
 from mirtools.mir import MachineFunction, MachineInstr, Operand, Reg, RegFlag
-from mirtools.target.description import Target
 from mirtools.target.opcodes import InstrDesc
 from mirtools.target.registers import BANK_START, numbered_register
+
+if TYPE_CHECKING:  # the tables of a `Cpu` use this module
+    from mirtools.target.description import Target
 
 _PREFIXES = {"vgpr": "v", "agpr": "a", "sgpr": "s", "ttmp": "ttmp"}
 # Each has two dwords, named by `_lo` and `_hi`.
@@ -92,7 +94,7 @@ def ties_of(desc: InstrDesc) -> tuple[tuple[int, int], ...]:
 class Numbering:
     """Sets of registers for one function, whose virtual registers get units as they are met."""
 
-    def __init__(self, function: MachineFunction, target: Target) -> None:
+    def __init__(self, function: MachineFunction, target: "Target") -> None:
         self._function = function
         self._target = target
         self._starts: dict[str, int] = {}

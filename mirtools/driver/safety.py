@@ -25,9 +25,11 @@ class PadHazards(Pass):
     stage = Stage.PRE_EMIT
 
     def run(self, function: MachineFunction, context: Context) -> None:
-        from mirtools.target.hazards import pad_hazards
+        from mirtools.passes.lower.nops import insert_nops
+        from mirtools.target.copy_waits import add_missing_waits
 
-        for instr, reason in pad_hazards(function, context.target):
+        target = context.target
+        for instr, reason in add_missing_waits(function, target) + insert_nops(function, target):
             context.applied(instr, reason)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mirtools.passes.recolor.accesses import Access, Step, Stretch
 from mirtools.target import Target
-from mirtools.target.timing import spacing
+from mirtools.target.hazards.summary import spacing
 
 # Over how many following writes the sources of a memory access count as still unread. llc has no
 # such horizon, but a later wait hardly stalls.

@@ -12,8 +12,8 @@ from mirtools.passes.base import Context
 from mirtools.passes.unpack.access import Access, Unit, units_of
 from mirtools.passes.unpack.split import Split, split_packed
 from mirtools.target import InstrDesc, Target
+from mirtools.target.hazards.summary import spacing
 from mirtools.target.packed import mfma_passes, never_coissued
-from mirtools.target.timing import spacing
 
 # The usual shadow of the small shapes. Remarks reach at least this far.
 _SHORTEST_REACH = 4

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mirtools.target.counters import Counters
+from mirtools.target.hazards.rule import RuleBook
 
 
 class RegisterFiles(NamedTuple):
@@ -39,6 +40,7 @@ class Cpu:
     registers: RegisterFiles
     counters: Counters
     memory_timing: MemoryTiming
+    hazards: RuleBook
     # Distinct scalar values that one vector instruction can read, as in LLVM's verifier.
     constant_bus_limit: int
 

@@ -2,6 +2,7 @@
 
 from mirtools.target.counters import GFX1250_COUNTERS
 from mirtools.target.cpus.cpu import Cpu, MemoryTiming, RegisterFiles
+from mirtools.target.hazards.table import CDNA5
 
 GFX1250 = Cpu(
     name="gfx1250",
@@ -12,6 +13,7 @@ GFX1250 = Cpu(
     # The simulator's, read off its annotations; the tensor latency is LLVM's.
     memory_timing=MemoryTiming(50, 8, 500, 20, 320, lds_queue=16, vmem_queue=16, tensor_queue=4),
     counters=GFX1250_COUNTERS,
+    hazards=CDNA5,
     constant_bus_limit=2,
     has_mfma=False,
     has_wmma=True,

@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from mirtools.target.cpus.gfx950 import GFX950
+from mirtools.target.hazards.table import CDNA3
 
 GFX942 = replace(
     GFX950,
     name="gfx942",
     elf_machine=0x4C,
     lds_bytes=64 << 10,
+    hazards=CDNA3,
 )

@@ -2,6 +2,7 @@
 
 from mirtools.target.counters import GFX9_COUNTERS
 from mirtools.target.cpus.cpu import Cpu, MemoryTiming, RegisterFiles
+from mirtools.target.hazards.table import CDNA4
 
 GFX950 = Cpu(
     name="gfx950",
@@ -12,6 +13,7 @@ GFX950 = Cpu(
     # LLVM's latencies; the queues are as deep as lgkmcnt and vmcnt can count.
     memory_timing=MemoryTiming(5, 5, 80, 5, 80, lds_queue=15, vmem_queue=63, tensor_queue=1),
     counters=GFX9_COUNTERS,
+    hazards=CDNA4,
     constant_bus_limit=1,
     has_mfma=True,
     has_wmma=False,

@@ -29,7 +29,7 @@ next_iteration:
 	s_cbranch_scc1 .L1
 	s_endpgm
 
-; CHECK: warning: @later_stepping: {{.*}} after 1 of the 4 {{.*}}; 1 will do only on later steppings
+; CHECK: warning: @later_stepping: {{.*}} after 1 of the 4 {{.*}}; fewer will do only on later steppings
 later_stepping:
 	v_wmma_f32_16x16x64_fp8_fp8 v[0:7], v[8:15], v[16:23], v[0:7]
 	v_nop

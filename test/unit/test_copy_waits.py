@@ -7,7 +7,7 @@ from mirtools.analysis.cycles import model_function
 from mirtools.check.equivalence import check_function
 from mirtools.check.lint import lint_function
 from mirtools.mir import parse_mir
-from mirtools.target.hazards import pad_hazards
+from mirtools.target.copy_waits import add_missing_waits
 from mirtools.target.prepare import prepare
 
 EXPERT = "S_SETREG_IMM32_B32 2, 2074, implicit-def $mode, implicit $mode"
@@ -66,7 +66,7 @@ def test_lint_reports_and_padding_adds_the_missing_waits(code, waits):
     before = function.clone()
     rules = {finding.rule for finding in lint_function(function, target)}
     assert rules == ({"copy-wait"} if set(waits) - set(code) else set())
-    pad_hazards(function, target)
+    add_missing_waits(function, target)
     assert [str(instr) for instr in function.walk() if "DEPCTR" in instr.opcode] == waits
     assert lint_function(function, target) == []
     assert check_function(before, function, target).status == "proved"
@@ -76,13 +76,13 @@ def test_a_wait_goes_in_front_of_a_clause():
     function, target = function_of(
         f"{EXPERT}\n{WRITE}\nBUNDLE {{\nS_CLAUSE 1\n{COPY}\n{COPY}\n}}\nS_ENDPGM 0"
     )
-    pad_hazards(function, target)
+    add_missing_waits(function, target)
     assert [str(instr) for instr in function.blocks[0]][1:4] == [WRITE, WRITTEN, "BUNDLE"]
 
 
 def test_a_wait_goes_behind_what_it_counts_in_a_bundle():
     function, target = function_of(f"{EXPERT}\n{WRITE}\nBUNDLE {{\n{OTHER}\n{COPY}\n}}\nS_ENDPGM 0")
-    pad_hazards(function, target)
+    add_missing_waits(function, target)
     assert [str(instr) for instr in function.walk()][3:6] == [OTHER, ALL_BUT_ONE, COPY]
 
 
@@ -97,7 +97,7 @@ def test_the_model_foresees_that_the_wait_holds_up_the_whole_clause():
     ready = COPY.replace("$vgpr2,", "$vgpr3,")
     predicted = model_function(*loop(ready, COPY), final=False, copy_waits=True)
     clause = loop("BUNDLE {", "S_CLAUSE 1", ready, COPY, "}")
-    pad_hazards(*clause)
+    add_missing_waits(*clause)
     final = model_function(*clause, final=True, copy_waits=True)
     assert predicted.loop_cycles == pytest.approx(final.loop_cycles, abs=3)
 
@@ -111,7 +111,7 @@ def test_a_copy_waits_as_llc_makes_a_store_wait(between):
     flags = ["-x=mir", "-run-pass=si-insert-waitcnts", "-amdgpu-expert-scheduling-mode"]
     theirs = [line.strip() for line in llc(kernel, "gfx1250", *flags).splitlines()]
     function, target = function_of("\n".join([EXPERT, WRITE, between, COPY]))
-    pad_hazards(function, target)
+    add_missing_waits(function, target)
     assert str(function.blocks[0].instructions[-2]) == theirs[theirs.index(store) - 1]
 
 

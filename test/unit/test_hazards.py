@@ -7,8 +7,8 @@ from support import function_of, llc, mir_text
 
 from mirtools.check.lint import lint_function
 from mirtools.mir import format_mir, parse_mir
+from mirtools.passes.lower.nops import insert_nops
 from mirtools.target import PhysReg, get_target
-from mirtools.target.hazards import pad_hazards
 from mirtools.target.prepare import prepare
 
 PLACES = {"vdst": 0, "src0": 64, "src1": 96, "src2": 128, "idx": 160}
@@ -106,7 +106,7 @@ def test_every_matrix_opcode_is_padded_as_llc_pads_it(cpu):
     ours = parse_mir(module_of(bodies)).functions
     assert len(bodies) > 500
     for body, function, expected in zip(bodies, ours, padded_by_llc(bodies, cpu), strict=True):
-        pad_hazards(function, target)
+        insert_nops(function, target)
         assert padding(function) == padding(expected), body
 
 
@@ -140,7 +140,7 @@ def test_padded_loops_are_clean(cpu):
     padded = 0
     for function in module.functions:
         had_findings = bool(lint_function(function, target))
-        assert bool(pad_hazards(function, target)) == had_findings
+        assert bool(insert_nops(function, target)) == had_findings
         assert lint_function(function, target) == []
         padded += had_findings
     assert padded > 50
@@ -169,12 +169,12 @@ DUAL = "$vgpr201, {} = V_DUAL_MOV_B32_e32_X_MOV_B32_e32_gfx1250 $vgpr202, $vgpr2
 )
 def test_hazards_that_llc_misses(second, nops, reason):
     function, target = function_of(f"{WMMA}\n{second}")
-    padded = pad_hazards(function, target)
+    padded = insert_nops(function, target)
     assert padding(function) == nops
     assert [reason in text for _, text in padded] == [True] * bool(nops)
 
 
 def test_nops_for_one_instruction_count_for_the_next():
     function, target = function_of("\n".join([WMMA, move(200, 201), move(64, 1), move(96, 2)]))
-    assert len(pad_hazards(function, target)) == 1
+    assert len(insert_nops(function, target)) == 1
     assert [instr.opcode[:5] for instr in function.walk()][2:] == ["V_NOP"] * 3 + ["V_MOV"] * 2

@@ -12,6 +12,7 @@ from mirtools.analysis.cycles.links import Linked, link_loop
 from mirtools.analysis.cycles.waits import delay_immediate, fence_limits, wait_limits
 from mirtools.mir import Imm, MachineFunction, MachineInstr
 from mirtools.target import InstrDesc, Target, timing
+from mirtools.target.hazards.summary import Spacing, spacing
 
 _GROUP_SIZE: Final = 256
 _COPIES: Final = ("COPY", "WWM_COPY", "REG_SEQUENCE", "INSERT_SUBREG", "SUBREG_TO_REG")
@@ -26,7 +27,7 @@ class Template(NamedTuple):
 
     record: list[int]
     unit: str
-    spacing: timing.Spacing = timing.Spacing()
+    spacing: Spacing = Spacing()
     is_guess: bool = False
 
 
@@ -125,7 +126,7 @@ class Encoder:
             return self._guess(name)
         if "VALU" not in flags:
             return Template(self._record(m.SALU, m.USES_SALU, alu.latency), "salu")
-        return self._describe_vector(desc, alu)._replace(spacing=timing.spacing(self.target, instr))
+        return self._describe_vector(desc, alu)._replace(spacing=spacing(self.target, instr))
 
     def _guess(self, name: str) -> Template:
         """An instruction without timing costs what the plainest one of its prefix does."""

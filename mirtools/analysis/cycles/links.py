@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from mirtools.analysis.cycles import machine as m
 from mirtools.analysis.cycles.footprints import Access, Footprint
-from mirtools.target.timing import LANE_MASK_LATENCY, Spacing
+from mirtools.target.hazards.summary import Spacing
+from mirtools.target.timing import LANE_MASK_LATENCY
 
 _Links = dict[tuple[int, int], int]  # (kind, producer's index): amount
 

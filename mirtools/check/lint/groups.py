@@ -37,7 +37,6 @@ def check_groups(code: IssuedCode) -> Iterator[Fault]:
         return
     for place, modes in sorted(_entry_modes(code, settings).items()):
         yield from _check_block(code, place, modes, settings[place])
-    yield from _dropped_switches(code, settings)
 
 
 def _touched(item: Issued) -> int:
@@ -141,15 +140,3 @@ def _wrong_register(item: Issued, modes: _Modes) -> Fault | None:
 @cache
 def _places_without_slot(desc: InstrDesc) -> list[int]:
     return [place for name, place in desc.index.items() if name.startswith("scale_src")]
-
-
-def _dropped_switches(code: IssuedCode, settings: list[_Settings]) -> Iterator[Fault]:
-    """Hardware ignores a switch directly after a write of MODE (LLVM PR #184904)."""
-    for place, block in enumerate(code.blocks):
-        if all(instr.opcode == SWITCH for instr in settings[place]):
-            continue
-        following = next((other[0] for other in code.blocks[place + 1 :] if other), None)
-        for item, after in zip(block, [*block[1:], following], strict=True):
-            if after and after.desc.name == SWITCH and writes_mode(item.instr, item.desc):
-                message = "hardware drops a switch directly after a write of MODE; add an s_nop"
-                yield Fault("error", "switch-after-mode-write", after.instr, message, item.instr)

@@ -1,29 +1,167 @@
-"""Report instructions that follow a matrix or transcendental one too closely."""
+"""Report instructions that follow another too closely, by looking back from each on every path."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from mirtools.check.lint.findings import Fault
+from mirtools.check.lint.findings import Fault, Severity
 from mirtools.target.copy_waits import find_missing_waits
-from mirtools.target.hazards import Hazard, find_hazards
+from mirtools.target.footprint import spell_registers
+from mirtools.target.hazards.exposure import Exposure, Guard
+from mirtools.target.hazards.rule import Slot
+from mirtools.target.hazards.traits import Trait
 from mirtools.target.issued import IssuedCode
+from mirtools.target.kernel import Kernel
+
+# llc looks no further back into a run of accesses, unless the function uses a0.
+_LLC_RUN_WINDOW = 5
+
+
+class Closeness(NamedTuple):
+    """A guard of `first` applies `distance` slots later. `doubt` is why it may not matter."""
+
+    first: Exposure
+    guard: Guard
+    distance: int
+    doubt: str
+
+
+class _Path(NamedTuple):
+    """What lies between the end of a block and the instruction that is being judged."""
+
+    distance: int = 0
+    copies: int = 0
+    matrix_registers: int = 0  # that the matrix instructions on it guard
+
+
+class LookBack:
+    def __init__(self, code: IssuedCode) -> None:
+        self.code = code
+        target = code.target
+        self.blocks = [[Exposure(item.instr, target) for item in block] for block in code.blocks]
+        present = 0
+        for block in self.blocks:
+            for item in block:
+                present |= item.traits
+        self._rules = [rule for rule in target.hardware.hazards.rules if rule.first & present]
+        self._reaches: dict[int, dict[Slot, int]] = {}
+
+    def closeness(self, place: int, index: int, spare: int = 0) -> Iterator[Closeness]:
+        """The guards that an instruction would break if it came `spare` slots sooner."""
+        second = self.blocks[place][index]
+        for slot, reach in self._reach(second.traits).items():
+            paths, seen = [(place, index, _Path())], set()
+            for current, stop, (distance, copies, taken) in paths:
+                block = self.blocks[current]
+                for position in range(stop - 1, -1, -1):
+                    first = block[position]
+                    if first.guarded & second.touched:
+                        path = _Path(distance, copies, taken)
+                        yield from _broken(first, second, slot, path, spare)
+                        if first.traits & Trait.MATRIX:
+                            taken |= first.guarded & second.touched
+                    distance += first.fills(slot)
+                    if distance >= reach + spare:
+                        break
+                    if slot is Slot.VALU and first.traits & Trait.COPY:
+                        copies = min(copies + 1, reach)
+                else:
+                    for source in self.code.predecessors[current]:
+                        step = source, len(self.blocks[source]), _Path(distance, copies, taken)
+                        if step not in seen:
+                            seen.add(step)
+                            paths.append(step)
+
+    def _reach(self, traits: int) -> dict[Slot, int]:
+        if traits not in self._reaches:
+            reaches = self._reaches[traits] = {}
+            for rule in self._rules:
+                if rule.second & traits:
+                    reaches[rule.slot] = max(rule.longest_gap, reaches.get(rule.slot, 0))
+        return self._reaches[traits]
+
+
+def _broken(
+    first: Exposure, second: Exposure, slot: Slot, path: _Path, spare: int
+) -> Iterator[Closeness]:
+    if (first.traits | second.traits) & Trait.UNKNOWN:
+        return
+    for guard in first.guards:
+        if guard.rule.slot is not slot or path.distance - spare >= guard.gap:
+            continue
+        if shared := first.clash(guard, second):
+            doubt = guard.rule.doubt
+            if first.traits & Trait.MATRIX and shared & path.matrix_registers:
+                doubt = doubt or "LLVM looks only at the later matrix instruction between them"
+            if path.distance + path.copies >= guard.gap:
+                doubt = doubt or "LLVM counts the copies between them as vector instructions"
+            yield Closeness(first, guard, path.distance, doubt)
 
 
 def check_spacing(code: IssuedCode) -> Iterator[Fault]:
-    for instr, hazards in find_hazards(code).items():
-        worst = max(hazards, key=lambda hazard: (_hits_every_stepping(hazard), hazard.missing))
-        rule, message, cause = worst.guard.rule, worst.describe(code.target), worst.first.instr
-        if _hits_every_stepping(worst):
-            yield Fault("error", rule, instr, message, cause)
-        else:
-            message += f"; {worst.guard.later_gap} will do only on later steppings"
-            yield Fault("warning", rule, instr, message, cause)
+    look = LookBack(code)
+    for place, block in enumerate(look.blocks):
+        for index, second in enumerate(block):
+            if found := list(look.closeness(place, index)):
+                yield _report(second, found)
+        yield from _missing_alu_waits(block, code)
+    target = code.target
+    if target.hardware.hazards.replays_runs and Kernel.of(code.function, target).has_xnack:
+        yield from _spoilt_runs([item for block in look.blocks for item in block])
+
+
+def _report(second: Exposure, found: list[Closeness]) -> Fault:
+    first, guard, distance, doubt = max(
+        found, key=lambda each: (not each.doubt, each.guard.gap - each.distance)
+    )
+    # Where a doubtful rule asks for more of the same pair, say how much satisfies both.
+    same_pair = (each for each in found if (each.first, each.distance) == (first, distance))
+    same_rule = (each.guard for each in same_pair if each.guard.rule.name == guard.rule.name)
+    longest = max(same_rule, key=lambda other: (other.gap, other is guard))
+    message = first.describe(longest, second, distance) + (f"; {doubt}" if doubt else "")
+    severity: Severity = "warning" if doubt else "error"
+    return Fault(severity, guard.rule.name, second.instr, message, first.instr)
+
+
+def _missing_alu_waits(block: list[Exposure], code: IssuedCode) -> Iterator[Fault]:
+    for rule in code.target.hardware.hazards.alu_waits:
+        has_waited = False
+        for item in reversed(block) if rule.is_after else block:
+            if item.traits & rule.traits and not has_waited:
+                yield Fault("error", rule.name, item.instr, rule.describe())
+            has_waited = item.waits_for(rule.fields) or (has_waited and item.is_bookkeeping)
+
+
+def _spoilt_runs(code: list[Exposure]) -> Iterator[Fault]:
+    run: list[Exposure] = []
+    for item in code:
+        kind = item.traits & (Trait.VMEM | Trait.SMEM)
+        if not (run and run[-1].traits & kind):
+            run = []
+        if problem := replay_problem(run, item):
+            severity: Severity = "error"
+            if not replay_problem(run[-_LLC_RUN_WINDOW:], item):
+                severity, problem = "warning", f"{problem}; LLVM does not look this far back"
+            yield Fault(severity, "xnack-replay", item.instr, problem, run[-1].instr)
+            run = []
+        run.append(item)
+
+
+def replay_problem(run: list[Exposure], item: Exposure) -> str:
+    """Why a wait state must part an access from the run before it; '' if it may join."""
+    if not any(member.results for member in run):
+        return ""
+    remedy = "that XNACK may replay; one wait state must end the run first"
+    if item.traits & Trait.STORE:
+        return f"stores in a run of loads {remedy}"
+    members = [*run, item]
+    for writer in members:
+        for reader in members:
+            if shared := writer.results & reader.inputs:
+                return f"{spell_registers(shared)} is both result and source in a run {remedy}"
+    return ""
 
 
 def check_copy_waits(code: IssuedCode) -> Iterator[Fault]:
     """Only a warning, as a wait for a count above 0 may already cover a copy's sources."""
     for instr, fault in {fault.second.instr: fault for fault in find_missing_waits(code)}.items():
         yield Fault("warning", "copy-wait", instr, fault.describe(), fault.first.instr)
-
-
-def _hits_every_stepping(hazard: Hazard) -> bool:
-    return hazard.guard.later_gap is None or hazard.distance < hazard.guard.later_gap

@@ -1,0 +1,143 @@
+"""Carry the guards that instructions raise forwards along every path, until they lapse.
+
+A guard lives for a bounded number of slots, so the time is linear in the code.
+"""
+
+import heapq
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from mirtools.mir import MachineFunction
+from mirtools.target import Target
+from mirtools.target.hazards.exposure import Exposure, Guard
+from mirtools.target.hazards.rule import Slot
+from mirtools.target.hazards.traits import Trait
+from mirtools.target.issued import IssuedCode
+
+
+class Encounter(NamedTuple):
+    """A guard of `first` applies to an instruction `distance` slots later.
+
+    `preheader` is the block by which the path has entered a loop, if it has.
+    """
+
+    first: Exposure
+    guard: Guard
+    distance: int
+    preheader: int | None
+
+    @property
+    def missing(self) -> int:
+        return self.guard.gap - self.distance
+
+
+# Sees the instruction at an index of a block, and returns the slots that it puts in front of it.
+Visitor = Callable[[int, int, list[Encounter]], int]
+# The shortest distance from each instruction whose guards may still hold, by its `preheader`.
+_Distances = dict[tuple[Exposure, int | None], int]
+
+
+class ExposedCode:
+    """The instructions that issue, by the place of their block in the layout."""
+
+    def __init__(self, function: MachineFunction, target: Target) -> None:
+        code = IssuedCode(function, target)
+        self.function, self.target = function, target
+        self.successors, self.predecessors = code.successors, code.predecessors
+        self.blocks = [[Exposure(item.instr, target) for item in block] for block in code.blocks]
+
+    def slots_in_use(self) -> list[Slot]:
+        traits = 0
+        for block in self.blocks:
+            for item in block:
+                traits |= item.traits
+        book = self.target.hardware.hazards
+        slots = {rule.slot for rule in book.rules if rule.first & traits and rule.second & traits}
+        return sorted(slots | {book.slot})
+
+    def sweep(self, slot: Slot, visit: Visitor, watched: int = 0) -> None:
+        """Visit each instruction that a guard reaches with no slot to spare, and `watched` ones.
+
+        A block is visited again whenever a shorter path to it appears. The visitor must remember
+        its padding: it returns all of it each time.
+        """
+        exits: list[_Distances] = [{} for _ in self.blocks]
+        padding = [0] * len(self.blocks)
+        pending, queued = list(range(len(self.blocks))), [True] * len(self.blocks)
+        while pending:
+            place = heapq.heappop(pending)
+            queued[place] = False
+            leaving, padded = self._run(place, self._entry(place, exits), slot, visit, watched)
+            if padded == padding[place]:  # then distances only shrink, so that this ends
+                for key, distance in exits[place].items():
+                    leaving[key] = min(distance, leaving.get(key, distance))
+            padding[place] = padded
+            if leaving != exits[place]:
+                exits[place] = leaving
+                for successor in self.successors[place]:
+                    if not queued[successor]:
+                        queued[successor] = True
+                        heapq.heappush(pending, successor)
+
+    def _entry(self, place: int, exits: list[_Distances]) -> _Distances:
+        entry: _Distances = {}
+        is_header = any(source >= place for source in self.predecessors[place])
+        for source in self.predecessors[place]:
+            enters = is_header and source < place and len(self.successors[source]) == 1
+            for (first, preheader), distance in exits[source].items():
+                key = first, source if enters and preheader is None else preheader
+                entry[key] = min(distance, entry.get(key, distance))
+        return entry
+
+    def _run(
+        self, place: int, entry: _Distances, slot: Slot, visit: Visitor, watched: int
+    ) -> tuple[_Distances, int]:
+        clock = padded = 0
+        # Each with the times on `clock` at which it was left behind, and at which it lapses.
+        active = [
+            (first, preheader, -distance, _reach(first, slot) - distance)
+            for (first, preheader), distance in entry.items()
+        ]
+        for index, item in enumerate(self.blocks[place]):
+            touched = item.touched
+            encounters = [
+                Encounter(first, guard, clock - start, preheader)
+                for first, preheader, start, _ in active
+                if first.guarded & touched
+                for guard in first.guards
+                if guard.gap >= clock - start
+                if guard.rule.slot is slot and first.clash(guard, item)
+            ]
+            added = visit(place, index, encounters) if encounters or item.traits & watched else 0
+            padded += added
+            if filled := added + item.fills(slot):
+                clock += filled
+                active = [entry for entry in active if entry[3] >= clock]
+            if item.guards and (reach := _reach(item, slot)):
+                active.append((item, None, clock, clock + reach))
+        return {(first, preheader): clock - start for first, preheader, start, _ in active}, padded
+
+    def run_before(self, place: int, index: int, kind: int) -> Iterator[Exposure]:
+        """The adjacent accesses of one kind in front of an instruction, nearest first."""
+        while place >= 0:
+            for earlier in range(index - 1, -1, -1):
+                item = self.blocks[place][earlier]
+                if not item.traits & kind:
+                    return
+                yield item
+            place -= 1
+            index = len(self.blocks[place])
+
+
+def _reach(item: Exposure, slot: Slot) -> int:
+    return max([guard.gap for guard in item.guards if guard.rule.slot is slot], default=0)
+
+
+def spoils_run(run: list[Exposure], item: Exposure) -> bool:
+    """Whether an access may not join the run of them that a page fault would replay."""
+    results = inputs = 0
+    for member in run:
+        results |= member.results
+        inputs |= member.inputs
+    overlaps = (results | item.results) & (inputs | item.inputs)
+    return bool(results and (item.traits & Trait.STORE or overlaps))

@@ -1,0 +1,267 @@
+"""What the spacing rules see of an instruction, and what they ask of a pair."""
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from mirtools.mir import Imm, MachineInstr, Reg, RegFlag
+from mirtools.target.description import Target
+from mirtools.target.footprint import (
+    EXEC,
+    M0,
+    MODE,
+    VCC,
+    VECTOR_REGISTERS,
+    register_set,
+    spell_registers,
+)
+from mirtools.target.hazards.rule import SCALAR_RESULTS, Role, Rule, Slot, When
+from mirtools.target.hazards.traits import HW_SCRATCH_BASE, Trait, hardware_register, traits_of
+from mirtools.target.opcodes import InstrDesc
+
+ALU_WAIT = "S_WAITCNT_DEPCTR"
+
+_ANY_GAP = 1 << 10
+_OPERANDS = {Role.A: "src0", Role.B: "src1", Role.C: "src2", Role.DATA: "vdata"}
+_SCRATCH_BASE = {"_lo": "$sgpr102", "_hi": "$sgpr103", "": "$sgpr102_sgpr103"}
+# The parts of an opcode's name that say where its operands are, and not what it does.
+_OPERAND_FORM = re.compile("_mac|_[av]gprcd|_e64")
+
+_SLOT_NAMES = {
+    Slot.SGPR_WRITE: "SGPR write",
+    Slot.WORKING_VALU: "working vector instruction",
+    Slot.FOLLOWER: "single-cycle vector instruction",
+    Slot.VALU: "vector instruction",
+    Slot.WAIT_STATE: "wait state",
+}
+_ROLE_NAMES = {
+    Role.RESULTS: "the result",
+    Role.SOURCES: "a source",
+    Role.A: "matrix A",
+    Role.B: "matrix B",
+    Role.C: "matrix C",
+    Role.DATA: "the data",
+}
+_TRAIT_NAMES = {
+    Trait.SETREG: "an s_setreg",
+    Trait.PERM_PK16: "a v_perm_pk16",
+    Trait.TRANS: "a transcendental",
+    Trait.DOT: "a dot product",
+    Trait.VALU: "a VALU",
+    Trait.SALU: "an SALU",
+    Trait.STORE: "a store",
+    Trait.ISSUED: "a load",
+}
+
+
+class Guard(NamedTuple):
+    """A rule as one instruction raises it."""
+
+    rule: Rule
+    registers: int
+    gap: int
+
+
+class Exposure:
+    """An instruction on physical registers. `guarded` joins the registers of all its `guards`."""
+
+    __slots__ = (
+        "desc",
+        "guarded",
+        "guards",
+        "inputs",
+        "instr",
+        "results",
+        "sources",
+        "touched",
+        "traits",
+    )
+
+    def __init__(self, instr: MachineInstr, target: Target) -> None:
+        self.instr = instr
+        self.desc = desc = target.desc(instr)
+        self.traits = traits = traits_of(instr, desc)
+        results, inputs = _implicit_registers(desc)
+        sources = inputs & VCC
+        is_opaque = traits & Trait.UNKNOWN
+        for operand in instr.operands:
+            if type(operand) is Reg and (is_opaque or not operand.flags & RegFlag.IMPLICIT):
+                if operand.flags & RegFlag.DEF:
+                    results |= register_set(operand.name)
+                else:
+                    sources |= register_set(operand.name)
+        if desc.is_unknown:
+            results = sources = results | sources
+        self.results, self.sources, self.inputs = results, sources, sources | inputs
+        self.touched = results | sources | inputs | MODE  # never empty, for rules on any register
+        self.guards: list[Guard] = []
+        self.guarded = 0
+        for rule, gap in raised_rules(target, traits, _latency(instr, traits, target)):
+            if registers := self.registers(rule.guarded) & rule.among:
+                self.guards.append(Guard(rule, registers, gap))
+                self.guarded |= registers if rule.touched in _PLAIN_ROLES else -1
+
+    @property
+    def is_nop(self) -> bool:
+        return self.desc.name == "S_NOP" or self.traits & Trait.V_NOP != 0
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        """Whether a compiler adds this after it has ordered the code."""
+        return self.desc.name.startswith(("S_WAIT", "S_DELAY_ALU", "S_SET_VGPR_MSB", "S_CLAUSE"))
+
+    def registers(self, role: Role) -> int:
+        if role is Role.RESULTS:
+            return self.results
+        if role is Role.SOURCES:
+            return self.sources
+        if role is Role.NAMED:
+            return self.results | self.sources
+        if role is Role.INPUTS:
+            return self.inputs
+        if role in _OPERANDS:
+            return self._named(_OPERANDS[role])
+        if role is Role.FACTORS and self.desc.is_wmma:
+            return self._named("src0", "src1", "src2" if self.traits & Trait.SPARSE else "")
+        if role is Role.FACTORS or role is Role.ALL_BUT_C:
+            return self._named(*_sources_but_c(self.desc))
+        if role is Role.HARDWARE_REGISTER:
+            return 1 << hardware_register(self.instr, self.desc)
+        if role is Role.SCRATCH_BASE:
+            return self._scratch_base()
+        if role is Role.ZERO_FLAGS:
+            flags = [use.name for use in self.instr.uses() if use.name.endswith("z")]
+            return sum(map(register_set, set(flags))) if self.traits & Trait.VALU else 0
+        return -1
+
+    def fills(self, slot: Slot) -> int:
+        """How much this adds to the distance between its neighbours."""
+        name = self.desc.name
+        if name.startswith("INLINEASM"):
+            return 0  # it may be empty
+        if slot is Slot.WAIT_STATE:
+            count = self.instr.operands[0] if name == "S_NOP" else None
+            return (count.value & 15) + 1 if type(count) is Imm else 1
+        if slot is Slot.FOLLOWER:
+            return 1
+        if slot is Slot.SGPR_WRITE:
+            if self.waits_for(SCALAR_RESULTS):
+                return _ANY_GAP
+            is_alu = self.traits & (Trait.SALU | Trait.VALU)
+            return int(bool(is_alu and self.results & ~VECTOR_REGISTERS))
+        counted = Trait.VALU if slot is Slot.VALU else Trait.VALU & ~Trait.V_NOP
+        return int(self.traits & counted != 0)
+
+    def waits_for(self, fields: int) -> bool:
+        """Whether this is an `s_wait_alu` that drains these fields."""
+        operand = self.instr.operands[0] if self.desc.name == ALU_WAIT else None
+        return type(operand) is Imm and not operand.value & fields
+
+    def clash(self, guard: Guard, second: "Exposure") -> int:
+        """The registers for which one of our guards applies to a later instruction; 0 if none."""
+        rule = guard.rule
+        if not rule.second & second.traits:
+            return 0
+        shared = guard.registers & second.registers(rule.touched)
+        return shared if shared and self._meets(rule.when, second) else 0
+
+    def describe(self, guard: Guard, second: "Exposure", distance: int) -> str:
+        rule, shared = guard.rule, self.clash(guard, second)
+        kind = "a WMMA" if self.desc.is_wmma else "an MFMA" if self.desc.is_mfma else ""
+        kind = kind or next(name for bits, name in _TRAIT_NAMES.items() if bits & self.traits)
+        slots = f"{_SLOT_NAMES[rule.slot]}{'s' * (guard.gap > 1)}"
+        shortfall = f"after {distance} of the {guard.gap} {slots} that must lie between"
+        if rule.guarded not in _ROLE_NAMES:
+            return f"follows {kind} {shortfall}"
+        is_index = rule.guarded is Role.C and self.traits & Trait.SPARSE
+        role = "the index" if is_index else _ROLE_NAMES[rule.guarded]
+        verb = _verb(rule.touched, bool(shared & second.inputs))
+        return f"{verb} {spell_registers(shared)}, {role} of {kind}, {shortfall}"
+
+    def _meets(self, when: When, second: "Exposure") -> bool:
+        if when is When.ALWAYS:
+            return True
+        if when is When.OTHER_OPCODE:
+            return second.desc is not self.desc
+        is_whole = second.registers(Role.C) == self.results
+        if when is When.WHOLE_RESULT_OTHER_OPCODE:
+            return is_whole and _operation(second.desc) != _operation(self.desc)
+        return is_whole == (when is When.WHOLE_RESULT)
+
+    def _named(self, *names: str) -> int:
+        found = 0
+        for name in names:
+            if register := self.desc.reg(self.instr, name):
+                found |= register_set(register.name)
+        return found
+
+    def _scratch_base(self) -> int:
+        if self.traits & Trait.GETREG:
+            is_low = hardware_register(self.instr, self.desc) == HW_SCRATCH_BASE[0]
+            return register_set(_SCRATCH_BASE["_lo" if is_low else "_hi"])
+        halves = {use.name.removeprefix("$src_flat_scratch_base") for use in self.instr.uses()}
+        found = 0
+        for half in halves & _SCRATCH_BASE.keys():
+            found |= register_set(_SCRATCH_BASE[half])
+        return found
+
+
+# Rules that look at these of the second instruction can apply only to its `touched` registers.
+_PLAIN_ROLES = frozenset(Role) - {Role.ANY, Role.HARDWARE_REGISTER, Role.SCRATCH_BASE}
+
+
+def gap_between(first: Exposure, second: Exposure, slot: Slot) -> int:
+    """How many slots must lie between two instructions."""
+    guards = (guard for guard in first.guards if guard.rule.slot is slot)
+    return max((guard.gap for guard in guards if first.clash(guard, second)), default=0)
+
+
+def rules_of(instr: MachineInstr, target: Target) -> tuple[tuple[Rule, int], ...]:
+    """The rules that an instruction raises, each with its gap. Its registers may be virtual."""
+    traits = traits_of(instr, target.desc(instr))
+    return raised_rules(target, traits, _latency(instr, traits, target))
+
+
+@cache
+def raised_rules(target: Target, traits: int, latency: int) -> tuple[tuple[Rule, int], ...]:
+    rules = (rule for rule in target.hardware.hazards.rules if rule.first & traits)
+    gaps = (
+        (rule, rule.gap if isinstance(rule.gap, int) else rule.gap.get(latency, 0))
+        for rule in rules
+    )
+    return tuple((rule, gap) for rule, gap in gaps if gap)
+
+
+def _latency(instr: MachineInstr, traits: int, target: Target) -> int:
+    sched = target.sched(instr) if traits & Trait.MATRIX else None
+    return sched.latency if sched else 0
+
+
+def _verb(touched: Role, is_read: bool) -> str:
+    if touched is Role.FACTORS:
+        return "multiplies"
+    if touched is Role.C:
+        return "accumulates onto"
+    if touched is Role.RESULTS or (touched is Role.NAMED and not is_read):
+        return "overwrites"
+    return "reads"
+
+
+@cache
+def _implicit_registers(desc: InstrDesc) -> tuple[int, int]:
+    results, inputs = (
+        sum(map(register_set, set(names))) & (VCC | EXEC | M0)
+        for names in (desc.implicit_defs, desc.implicit_uses)
+    )
+    return results, inputs
+
+
+@cache
+def _sources_but_c(desc: InstrDesc) -> tuple[str, ...]:
+    sources = desc.operands[desc.num_defs :]
+    return tuple(source.name for source in sources if source.reg_class and source.name != "src2")
+
+
+@cache
+def _operation(desc: InstrDesc) -> str:
+    return _OPERAND_FORM.sub("", desc.name)
