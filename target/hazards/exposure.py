@@ -29,8 +29,6 @@ _OPERAND_FORM = re.compile("_mac|_[av]gprcd|_e64")
 
 _SLOT_NAMES = {
     Slot.SGPR_WRITE: "SGPR write",
-    Slot.WORKING_VALU: "working vector instruction",
-    Slot.FOLLOWER: "single-cycle vector instruction",
     Slot.VALU: "vector instruction",
     Slot.WAIT_STATE: "wait state",
 }
@@ -44,7 +42,6 @@ _ROLE_NAMES = {
 }
 _TRAIT_NAMES = {
     Trait.SETREG: "an s_setreg",
-    Trait.PERM_PK16: "a v_perm_pk16",
     Trait.TRANS: "a transcendental",
     Trait.DOT: "a dot product",
     Trait.VALU: "a VALU",
@@ -167,6 +164,8 @@ class Exposure:
 
     def describe(self, guard: Guard, second: "Exposure", distance: int) -> str:
         rule, shared = guard.rule, self.clash(guard, second)
+        if rule.message:
+            return rule.message
         kind = "a WMMA" if self.desc.is_wmma else "an MFMA" if self.desc.is_mfma else ""
         kind = kind or next(name for bits, name in _TRAIT_NAMES.items() if bits & self.traits)
         slots = f"{_SLOT_NAMES[rule.slot]}{'s' * (guard.gap > 1)}"

@@ -65,6 +65,7 @@ class Rule:
     when: When = When.ALWAYS
     slot: Slot = Slot.WAIT_STATE
     doubt: str = ""
+    message: str = ""  # for lint, where a distance would not say what is wrong
 
     @property
     def longest_gap(self) -> int:

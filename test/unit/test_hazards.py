@@ -85,7 +85,7 @@ def pairs(target, rng):
         seconds = [move(200, 0), move(0, 200), move(64, 200), move(96, 200), move(200, 64)]
         seconds += [
             matrix(target, other, vdst=192, src0=0),
-            matrix(target, other, vdst=192, src2=0),
+            matrix(target, other, vdst=192, src2=2),
             matrix(target, opcode, src2=0),
             f"DS_WRITE_B32_gfx9 {vgprs(200)}, {vgprs(0)}, 0, 0, implicit $exec",
             f"{vgprs(0)} = DS_READ_B32_gfx9 {vgprs(200)}, 0, 0, implicit $exec",
