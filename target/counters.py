@@ -55,6 +55,7 @@ NO_ALU_WAIT: Final = 0xFF9F
 # Every path between two tensor copies waits for this count or less (PR #214885).
 TENSOR_DEPTH: Final = 10
 
+AGENT_SCOPE: Final = 2  # of `cache_scope`
 SCHED_MODE: Final = 26  # the register of `s_setreg` whose low two bits choose expert mode
 
 _REGISTER_AND_OFFSET: Final = 0x7FF
@@ -197,6 +198,16 @@ def is_copy(desc: InstrDesc) -> bool:
     return "VALU" in flags and "Spill" not in flags and ("MayLoad" in flags or "MayStore" in flags)
 
 
+def reads_lds(desc: InstrDesc) -> bool:
+    if is_copy(desc):
+        return "STORE" in desc.name
+    return "DS" in desc.flags and "MayLoad" in desc.flags and desc.num_defs > 0
+
+
+def writes_lds(desc: InstrDesc) -> bool:
+    return "LOAD" in desc.name if is_copy(desc) else "DS" in desc.flags and "MayStore" in desc.flags
+
+
 def is_cache_op(desc: InstrDesc) -> bool:
     return "VMEM" in desc.flags and desc.flags.isdisjoint(("MayLoad", "MayStore"))
 
@@ -204,6 +215,14 @@ def is_cache_op(desc: InstrDesc) -> bool:
 def ends_replay(desc: InstrDesc) -> bool:
     """Whether hardware waits for XCNT to reach 0 before this instruction, branches aside."""
     return desc.name.startswith(_ENDS_REPLAY) or "Call" in desc.flags
+
+
+def arrives_at_barrier(instr: MachineInstr) -> bool:
+    """Whether a wave tells others of its workgroup that it has got here."""
+    if instr.opcode.startswith("S_BARRIER_SIGNAL"):
+        # Below -1 are the barriers of traps and of clusters.
+        return not (instr.opcode.endswith("_IMM") and getattr(instr.operands[0], "value", 0) < -1)
+    return instr.opcode == "S_BARRIER"
 
 
 def cache_scope(instr: MachineInstr, desc: InstrDesc) -> int:
@@ -217,7 +236,7 @@ def is_single_access(instr: MachineInstr, desc: InstrDesc) -> bool:
     if "VM_CNT" not in flags or is_cache_op(desc):
         return False
     is_atomic = "IsAtomicRet" in flags or "IsAtomicNoRet" in flags
-    return is_atomic or cache_scope(instr, desc) >= (2 if "MayStore" in flags else 3)
+    return is_atomic or cache_scope(instr, desc) >= AGENT_SCOPE + ("MayStore" not in flags)
 
 
 def expert_mode_set_by(instr: MachineInstr, desc: InstrDesc) -> bool | None:

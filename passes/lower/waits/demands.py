@@ -10,6 +10,7 @@ from typing import Final, NamedTuple
 from mirtools.mir import MachineInstr
 from mirtools.target import InstrDesc, Target
 from mirtools.target.counters import (
+    AGENT_SCOPE,
     MEMORY_QUEUES,
     PIPES,
     REPLAY_QUEUES,
@@ -64,6 +65,7 @@ class Demand(NamedTuple):
     ends_replay: bool = False
     sets_expert_mode: bool | None = None
     is_valu: bool = False
+    overwritten: int = 0  # the claims of other pipes that a VALU instruction outlasts
 
 
 class Pause(NamedTuple):
@@ -89,7 +91,8 @@ def demand_of(instr: MachineInstr, target: Target) -> Demand | Pause:
         return _pause(instr, counters)
     if desc.is_unknown:
         return _unknown(instr, desc, counters)
-    reads, writes = _registers(instr, desc)
+    footprint = Footprint.of(instr)
+    reads, writes = _registers(instr, desc, footprint)
     is_valu = "VALU" in desc.flags and not counters.joined(desc)
     results = 0 if "Call" in desc.flags else writes | writes << BAND
     claims = [(queue, PRESENT | results | reads << 2 * BAND) for queue in counters.joined(desc)]
@@ -102,7 +105,9 @@ def demand_of(instr: MachineInstr, target: Target) -> Demand | Pause:
         expert_claims = tuple((queue, claim) for queue in queues)
     probe = reads | writes << BAND
     if is_valu:
-        return Demand(instr, desc, probe, (), expert_claims, is_valu=True)
+        whole = writes & VECTOR_REGISTERS if writes == footprint.writes else 0
+        outlasted = whole | whole << BAND
+        return Demand(instr, desc, probe, (), expert_claims, is_valu=True, overwritten=outlasted)
     return Demand(
         instr,
         desc,
@@ -127,8 +132,8 @@ def _pause(instr: MachineInstr, counters: Counters) -> Pause:
     return Pause(instr, counters.counts(instr))
 
 
-def _registers(instr: MachineInstr, desc: InstrDesc) -> Footprint:
-    reads, writes = Footprint.of(instr)
+def _registers(instr: MachineInstr, desc: InstrDesc, footprint: Footprint) -> Footprint:
+    reads, writes = footprint
     if desc.name.startswith("INLINEASM"):
         for clobbered in instr.defs():
             writes |= register_set(clobbered.name)
@@ -140,7 +145,7 @@ def _registers(instr: MachineInstr, desc: InstrDesc) -> Footprint:
         for declared, operand in zip(desc.operands, instr.operands, strict=False):
             if declared.tied_to is None and getattr(operand, "is_use", False):
                 reads |= register_set(getattr(operand, "name", ""))
-        reads |= Footprint.of(instr).reads & ~NUMBERED_REGISTERS
+        reads |= footprint.reads & ~NUMBERED_REGISTERS
     return Footprint(_whole(reads & ~MODE), _whole(writes & ~MODE))
 
 
@@ -159,9 +164,9 @@ def _emptied_around(
         return (), (Queue.VECTOR,)
     if name.startswith("BUFFER_WBINVL1"):
         return (Queue.VECTOR, Queue.FLAT_VECTOR), ()
-    if name == "GLOBAL_INV" and cache_scope(instr, desc) >= 2:  # PR #175865
+    if name == "GLOBAL_INV" and cache_scope(instr, desc) >= AGENT_SCOPE:  # PR #175865
         return (), (Queue.VECTOR,)
-    if name.startswith("GLOBAL_WB") and cache_scope(instr, desc) >= 2:
+    if name.startswith("GLOBAL_WB") and cache_scope(instr, desc) >= AGENT_SCOPE:
         return (Queue.VECTOR, Queue.STORES), (Queue.STORES,)
     if name == "DS_ATOMIC_ASYNC_BARRIER_ARRIVE_B64":  # LLVM's fixDsAtomicAsyncBarrierArriveB64
         return SOURCE_QUEUES, SOURCE_QUEUES

@@ -57,6 +57,7 @@ class Flight:
         self.follows_tensor_copy = False
         self.prefetched = 0  # a prefetch reads its sources, but finishes in no queue
         self._claimed = 0  # at least the claims of all queues but the pipes
+        self._in_pipe = dict.fromkeys(PIPES, 0)  # likewise for each pipe
 
     def copy(self) -> "Flight":
         twin = Flight(self.counters, self.depths)
@@ -79,6 +80,8 @@ class Flight:
         self.follows_tensor_copy |= other.follows_tensor_copy
         self.prefetched |= other.prefetched
         self._claimed |= other._claimed
+        for pipe in PIPES:
+            self._in_pipe[pipe] |= other._in_pipe[pipe]
         return self._value() != before
 
     def _value(self) -> tuple[object, ...]:
@@ -170,6 +173,8 @@ class Flight:
 
     def issue(self, demand: Demand) -> None:
         if self.is_expert:
+            if demand.overwritten and demand.expert_claims:
+                self._outlast(demand)
             self._join(demand.expert_claims)
         if demand.is_valu:
             return
@@ -190,6 +195,15 @@ class Flight:
                 if queue in self.counters.counter_of:
                     self.wait(self.counters.counter_of[queue], 0)
             self.enter_or_return()
+
+    def _outlast(self, demand: Demand) -> None:
+        """Hardware holds a VALU's write back until the other pipes are done with the register."""
+        for pipe in PIPES:
+            is_other = pipe in self.queues and pipe != demand.expert_claims[0][0]
+            if is_other and self._in_pipe[pipe] & demand.overwritten:
+                kept = ~demand.overwritten
+                self._in_pipe[pipe] &= kept
+                self.queues[pipe] = [claim & kept for claim in self.queues[pipe]]
 
     def enter_or_return(self) -> None:
         self.assume_unknown((q for q in MEMORY_QUEUES if q not in AT_CALLS), PRESENT)
@@ -223,3 +237,5 @@ class Flight:
                 listed[-2:] = [listed[-2] | listed[-1]]  # no wait tells these apart
             if queue < Queue.CORE:
                 self._claimed |= claim
+            else:
+                self._in_pipe[queue] |= claim

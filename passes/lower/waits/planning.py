@@ -10,6 +10,7 @@ from mirtools.analysis.loops import Loop, Loops
 from mirtools.mir import MachineFunction, MachineInstr
 from mirtools.passes.lower.waits.demands import AT_CALLS, Demand, Pause, demand_of
 from mirtools.passes.lower.waits.flight import Counts, Flight
+from mirtools.passes.lower.waits.implied import add_implied_syncs
 from mirtools.target import Target
 from mirtools.target.counters import TENSOR_DEPTH, Queue
 from mirtools.target.kernel import Kernel
@@ -32,6 +33,7 @@ class Planner:
             block.number: [demand_of(instr, target) for instr in block.walk()]
             for block in function.blocks
         }
+        add_implied_syncs(self.code, self.flow, self.counters)
         self.following = dict(pairwise(self.code))
         self.rank = {number: rank for rank, number in enumerate(self.flow.order)}
         self.flushed: dict[int, list[str]] = {}  # the counters that a block empties as it ends
