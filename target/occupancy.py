@@ -85,6 +85,18 @@ class Occupancy:
         return hardware.registers.sgprs_at_full_occupancy
 
 
+def llc_register_split(function: MachineFunction, target: Target) -> tuple[int, int]:
+    """The VGPRs and AGPRs that llc gives a function of its MIR. It reserves the rest."""
+    files, limit = target.hardware.registers, Occupancy.of(function, target).vgpr_limit
+    if not files.agprs or function.name not in function.ir.definitions:
+        return files.vgprs, files.agprs
+    asked = integers(function.attributes.get("amdgpu-agpr-alloc"))
+    fewest = min(_round_up(asked[0], _AGPR_ALIGNMENT), files.agprs, limit) if asked else limit // 2
+    most = max(fewest, *asked[1:] or [files.agprs]) if asked else fewest
+    vgprs = min(limit - fewest, files.vgprs)
+    return vgprs, min(limit - vgprs, most, files.agprs)
+
+
 def _workgroup_waves(attributes: dict[str, str], wave_size: int) -> range:
     """The sizes that a workgroup may have, in waves."""
     threads = integers(attributes.get("amdgpu-flat-work-group-size"))

@@ -5,12 +5,11 @@ import json
 
 from mirtools.cli.arguments import comma_list
 from mirtools.cli.running import add_running_arguments, printer, show_remarks
-from mirtools.driver.opt import format_for_llc, mir_from_ir
+from mirtools.driver.opt import caveats, format_for_llc, mir_from_ir
 from mirtools.driver.plugins import load_passes
 from mirtools.driver.runner import PassRunner
 from mirtools.llvm.files import write_outputs
 from mirtools.llvm.resume.cuts import user_cut
-from mirtools.llvm.resume.losses import losses_with_plain_llc
 from mirtools.llvm.source import parse_source
 from mirtools.mir import MirError, Module, Position
 from mirtools.mir.text import display_name, read_bytes
@@ -53,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
         runner.run_module(module, passes)
         remarks, seconds = runner.remarks, runner.seconds
     if not arguments.exact:
-        remarks += losses_with_plain_llc(module)
+        remarks += caveats(module, arguments.mcpu)
     show_remarks(remarks, arguments.remarks)
 
     text = format_for_llc(

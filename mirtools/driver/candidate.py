@@ -8,7 +8,7 @@ from mirtools.check.lint import Finding, lint_code
 from mirtools.driver.measure import Figures, measure
 from mirtools.driver.runner import PassRunner
 from mirtools.llvm.process import CompileError
-from mirtools.llvm.resume.build import Build
+from mirtools.llvm.resume.run import LlcRun
 from mirtools.mir import MirError
 from mirtools.passes import Remark
 from mirtools.target.assembly import Code, parse_assembly
@@ -19,7 +19,7 @@ class Candidate:
     """`build` stands where the user asked to stop, or earlier. `runner` keeps the time."""
 
     title: str
-    build: Build
+    build: LlcRun
     assembly: str
     remarks: list[Remark]
     runner: PassRunner

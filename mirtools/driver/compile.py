@@ -1,24 +1,25 @@
 """The work of `compile` for one input."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from mirtools.check.lint import Finding
 from mirtools.driver.candidate import Candidate
+from mirtools.driver.front_half import FrontHalf
 from mirtools.driver.guard import choose
 from mirtools.driver.options import CompileOptions
 from mirtools.driver.pipeline import require_reachable
 from mirtools.driver.plugins import is_built_in, load_passes
 from mirtools.driver.result import CompileResult, FunctionResult
-from mirtools.driver.route import Route
 from mirtools.driver.runner import PassRunner
 from mirtools.llvm.files import keep_files
 from mirtools.llvm.llc import Llc
 from mirtools.llvm.process import CompileError
 from mirtools.llvm.resume import cuts
-from mirtools.llvm.resume.build import Build, Job
 from mirtools.llvm.resume.cuts import Cut, user_cut
+from mirtools.llvm.resume.run import LlcInput, LlcRun
 from mirtools.llvm.source import Source, parse_source
 from mirtools.llvm.toolchain import find_toolchain
 from mirtools.mir import MirError, Position
@@ -30,12 +31,16 @@ from mirtools.target import Target
 from mirtools.target.description import LLVM_MAJOR, require_supported
 from mirtools.target.prepare import prepare
 from mirtools.target.select import DEFAULT_TRIPLE, llvm_major_of, select_target
+from mirtools.target.target_id import TargetId
+
+_SHADER = re.compile(r" amdgpu_(?:[pvghelc]s|cs_chain\w*|kernel) ")
+_GRAPHICS = re.compile(r"-(?:amdpal|mesa3d)\b")
 
 
 def resolve_passes(options: CompileOptions) -> list[Pass]:
     """The passes that were asked for, or else the user's own. Checks what needs no input."""
     if options.cpu is not None:
-        require_supported(options.cpu)
+        require_supported(TargetId.parse(options.cpu).cpu)
     start = user_cut("start", options.start_before, options.start_after)
     if _stop_cut(options) < (start or cuts.ISEL):
         raise MirError("the compile would stop before it starts")
@@ -47,13 +52,17 @@ def resolve_passes(options: CompileOptions) -> list[Pass]:
 def compile_data(path: str, data: bytes, options: CompileOptions) -> CompileResult:
     """Compile the content of a file. `path` names it in messages."""
     passes = resolve_passes(options)
+    if options.cpu is not None:
+        cpu, features = TargetId.parse(options.cpu)
+        mattr = [f"-mattr={feature}" for feature in features]
+        options = replace(options, cpu=cpu, llc_flags=[*mattr, *options.llc_flags])
     if options.check and not all(map(is_built_in, passes)):
         # The checker leaves live-in lists and kill flags to llc's verifier.
         flags = dict.fromkeys([*options.llc_flags, "-verify-machineinstrs"])
         options = replace(options, llc_flags=list(flags))
     job = _job(parse_source(path, data, options.language, options.timeout), options)
     runner = PassRunner(job.target, options.check, options.observer, options.progress)
-    route = Route(job, _stop_cut(options), options.pass_options, runner)
+    route = FrontHalf(job, _stop_cut(options), options.pass_options, runner)
     functions: list[FunctionResult] = []
     if options.passes is None:
         own = [rewrite for rewrite in passes if job.target.cpu in rewrite.cpus]
@@ -66,24 +75,24 @@ def compile_data(path: str, data: bytes, options: CompileOptions) -> CompileResu
         build, assembly, remarks = _with_passes(route, passes) if passes else _llc_alone(route)
     output = encode(build.mir() if options.filetype == "mir" else assembly)
     if options.filetype in ("obj", "hsaco"):
-        output = job.llc.assemble(assembly)
+        output = job.backend.assemble(assembly)
     if options.filetype == "hsaco":
-        output = job.llc.link(output)
+        output = job.backend.link(output)
     remarks += build.warnings
-    remarks += [Remark("warning", "llc", "", line) for line in job.llc.warnings]
-    seconds = {**runner.seconds, "llc": job.llc.seconds}
+    remarks += [Remark("warning", "llc", "", line) for line in job.backend.warnings]
+    seconds = {**runner.seconds, "llc": job.backend.seconds}
     return CompileResult(path, output, remarks, functions, seconds)
 
 
 class _Compiled(NamedTuple):
     """There is no assembly if the compile stops before the code is final."""
 
-    build: Build
+    build: LlcRun
     assembly: str
     remarks: list[Remark]
 
 
-def _with_passes(route: Route, passes: Sequence[Pass]) -> _Compiled:
+def _with_passes(route: FrontHalf, passes: Sequence[Pass]) -> _Compiled:
     for rewrite in passes:
         route.runner.require_cpu(rewrite)
         require_reachable(rewrite, route.job.start, route.stop)
@@ -94,9 +103,9 @@ def _with_passes(route: Route, passes: Sequence[Pass]) -> _Compiled:
     return _Compiled(build, candidate.assembly, remarks + _lint_warnings(candidate))
 
 
-def _llc_alone(route: Route) -> _Compiled:
+def _llc_alone(route: FrontHalf) -> _Compiled:
     if route.stop != cuts.END:
-        build = Build(route.job)
+        build = LlcRun(route.job, plain=True)
         build.advance(route.stop)
         return _Compiled(build, "", [])
     candidate = route.untouched()
@@ -131,7 +140,7 @@ def _stop_cut(options: CompileOptions) -> Cut:
     return stop or (cuts.ENCODED if options.filetype == "mir" else cuts.END)
 
 
-def _job(source: Source, options: CompileOptions) -> Job:
+def _job(source: Source, options: CompileOptions) -> LlcInput:
     where = Position(source.path)
     if llvm_major_of(source.ir) != LLVM_MAJOR:
         note = "rewrite Triton's dumps with 'mirtools opt', and let Triton finish them"
@@ -150,9 +159,12 @@ def _job(source: Source, options: CompileOptions) -> Job:
                 "MIR does not say where it was dumped", where, _start_hint(source, target)
             )
     triple = options.triple or source.ir.triple or DEFAULT_TRIPLE
+    if _GRAPHICS.search(triple) and any(map(_SHADER.search, source.ir.definitions.values())):
+        note = "mirtools is for compute kernels: use the triple amdgcn-amd-amdhsa"
+        raise MirError(f"'{triple}' is a graphics triple", where, note)
     toolchain = find_toolchain(options.llc, options.timeout)
     llc = Llc(toolchain, target.cpu, triple, tuple(options.llc_flags), options.timeout)
-    return Job(source, start, target, llc)
+    return LlcInput(source, start, target, llc)
 
 
 def _start_hint(source: Source, target: Target) -> str:

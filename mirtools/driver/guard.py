@@ -1,12 +1,15 @@
 """The default pipeline: every pass that fits, kept only where the final code is no worse."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from mirtools.driver.candidate import Candidate
+from mirtools.driver.front_half import FrontHalf
 from mirtools.driver.pipeline import schedule
-from mirtools.driver.route import Route
+from mirtools.llvm.outline import unexplained_difference
 from mirtools.llvm.process import CompileError
+from mirtools.llvm.resume import cuts
 from mirtools.passes import Pass, Remark, Stage
 from mirtools.passes.base import RemarkKind
 from mirtools.passes.options import configure
@@ -21,7 +24,12 @@ _CLEAR_GAIN = 0.9
 _CLEAR_WIN = 0.97
 _ADDRESSABLE_VGPRS = 256
 # By themselves these passes aim at counts, and would spend modelled cycles on them.
-_OPTIONS = {"amdgpu-unpack-mfma-shadow-last-slot": False, "amdgpu-vgpr-recolor-max-slowdown": 0.25}
+_OPTIONS = {
+    "amdgpu-unpack-mfma-shadow-last-slot": False,
+    "amdgpu-vgpr-recolor-max-slowdown": 0.25,
+    # Hardware may read only the low byte of an SGPR scale, as AMD's emulator does.
+    "si-materialize-wmma-scale-uniform-only": True,
+}
 
 
 class Choice(NamedTuple):
@@ -39,13 +47,13 @@ class _Plan(NamedTuple):
     earliest: Stage
 
 
-def choose(route: Route, added: Sequence[Pass]) -> Choice:
+def choose(route: FrontHalf, added: Sequence[Pass]) -> Choice:
     """Try the plans, boldest first. `added` are the user's own passes."""
     return _Guard(route, added).choose()
 
 
 class _Guard:
-    def __init__(self, route: Route, added: Sequence[Pass]) -> None:
+    def __init__(self, route: FrontHalf, added: Sequence[Pass]) -> None:
         self.route = route
         self.reference = route.untouched()
         self.limits = dict(self.reference.figures)
@@ -106,14 +114,25 @@ class _Guard:
     def _attempt(self, plan: _Plan) -> Candidate | None:
         try:
             rewritten = self.route.rewrite(plan.passes, plan.earliest)
-            self.tried.append(self.route.finish(plan.title, *rewritten))
+            candidate = self.route.finish(plan.title, *rewritten)
+            self._require_same_outline(candidate)
+            self.tried.append(candidate)
         except CompileError as error:
-            if not plan.passes:
-                raise
             reason = str(error).removeprefix("mirtools: error: ")
             self._say("warning", "", f"gave up the code from {plan.title}: {reason}")
-            return None
+            if plan.passes:
+                return None
+            if self.route.stop != cuts.END:
+                raise
+            self.tried.append(replace(self.route.uncut(), title=SAFE_LOWERING))
         return self.tried[-1]
+
+    def _require_same_outline(self, candidate: Candidate) -> None:
+        if self.reference.title != "llc":
+            return
+        straight, ours = self.reference.assembly, candidate.assembly
+        if difference := unexplained_difference(straight, ours, candidate.build.is_reallocated):
+            raise CompileError(f"cutting llc changed more than instructions: {difference}")
 
     def _fallback(self) -> Candidate:
         """llc's choices with our safe lowering."""

@@ -1,11 +1,27 @@
 """The work of `opt`: get MIR from any input, and write MIR that plain llc reads."""
 
+import re
+from collections.abc import Iterator
+
 from mirtools.llvm.process import DEFAULT_TIME_LIMIT
-from mirtools.llvm.resume.repairs import repair
+from mirtools.llvm.resume.caveats import caveats_of_plain_llc
 from mirtools.llvm.resume.scopes import renumber_scopes
-from mirtools.mir import Module, format_mir, format_mir_exactly, parse_mir
+from mirtools.llvm.resume.unreadable import make_readable
+from mirtools.mir import (
+    MachineFunction,
+    MachineInstr,
+    Module,
+    format_mir,
+    format_mir_exactly,
+    parse_mir,
+)
 from mirtools.mir.ir import IRModule
-from mirtools.target.select import DEFAULT_TRIPLE, select_target
+from mirtools.passes import Remark
+from mirtools.target import CPUS
+from mirtools.target.description import LLVM_MAJOR
+from mirtools.target.select import DEFAULT_TRIPLE, llvm_major_of, select_target, stated_cpus
+
+_FENCE = re.compile(r"ATOMIC_FENCE|_soft |_lds_direct| (?:release|acq_rel|seq_cst) ")
 
 
 def mir_from_ir(
@@ -13,11 +29,12 @@ def mir_from_ir(
 ) -> Module:
     """Generate MIR with the embedded LLVM."""
     from mirtools.llvm.embedded import EmbeddedLlc
+    from mirtools.llvm.fence_waits import with_fence_waits
 
-    generate = EmbeddedLlc(
-        select_target(ir, cpu, path).cpu, ir.triple or DEFAULT_TRIPLE, time_limit
-    )
-    return parse_mir(generate(data, [stop_flag], path), f"<MIR of {path}>")
+    target = select_target(ir, cpu, path)
+    llvm = EmbeddedLlc(target.cpu, ir.triple or DEFAULT_TRIPLE, time_limit)
+    text = with_fence_waits(llvm.generate(data, [stop_flag], path), target)
+    return parse_mir(text, f"<MIR of {path}>")
 
 
 def format_for_llc(
@@ -32,25 +49,50 @@ def format_for_llc(
 
     With `exact`, untouched text is kept byte for byte and only edited instructions are repaired.
     """
-    repair(module, edited_only=exact)
+    make_readable(module, edited_only=exact)
     if exact:
         return format_mir_exactly(module)
-    fences = [
-        instr
-        for function in module.functions
-        for instr in function.walk()
-        if instr.opcode == "ATOMIC_FENCE"
-    ]
-    if fences:
+    if any(map(_has_fences, module.functions)):
         renumber_scopes(module)
-    if any(fence.annotation("mmra") for fence in fences):
-        _spell_out_fences(module, cpu, time_limit)
+        _carry_fences(module, cpu, time_limit)
     return format_mir(module, reprint=reprint)
 
 
-def _spell_out_fences(module: Module, cpu: str | None, time_limit: float) -> None:
+def caveats(module: Module, cpu: str | None) -> Iterator[Remark]:
+    """What plain llc will get wrong in the text of `format_for_llc`."""
+    yield from caveats_of_plain_llc(module)
+    for function in () if _is_cpu_known(module, cpu) else filter(_has_fences, module.functions):
+        from mirtools.llvm.resume.hard_waits import may_loop
+
+        if may_loop(function):
+            message = "llc may erase the wait of a fence in a loop; give -mcpu to prevent that"
+            yield Remark("warning", "llc", function.name, message)
+
+
+def _is_cpu_known(module: Module, cpu: str | None) -> bool:
+    return cpu is not None or not set(stated_cpus(module.ir)).isdisjoint(CPUS)
+
+
+def _has_fences(function: MachineFunction) -> bool:
+    return any(_FENCE.search(_text_of(instr)) for instr in function.walk())
+
+
+def _text_of(instr: MachineInstr) -> str:
+    """Cheaper than parsing the operands of an instruction that nothing has looked at."""
+    as_read = instr.as_read()
+    return as_read[1] if as_read else str(instr)
+
+
+def _carry_fences(module: Module, cpu: str | None, time_limit: float) -> None:
     from mirtools.llvm.embedded import EmbeddedLlc
     from mirtools.llvm.resume.fences import Fences
+    from mirtools.llvm.resume.hard_waits import harden_waits
 
-    cpu = select_target(module.ir, cpu, module.path).cpu
-    Fences(EmbeddedLlc(cpu, module.ir.triple or DEFAULT_TRIPLE, time_limit)).spell_out(module)
+    is_annotated = any(i.annotation("mmra") for item in module.functions for i in item.walk())
+    if not (is_annotated or _is_cpu_known(module, cpu)):
+        return
+    target = select_target(module.ir, cpu, module.path)
+    fences = Fences(EmbeddedLlc(target.cpu, module.ir.triple or DEFAULT_TRIPLE, time_limit))
+    if llvm_major_of(module.ir) == LLVM_MAJOR:
+        harden_waits(module, fences, target)
+    fences.spell_out(module)

@@ -7,8 +7,8 @@ from mirtools.driver.plugins import is_built_in
 from mirtools.driver.runner import PassRunner
 from mirtools.driver.safety import ENCODING_PASSES, avoid_failing_unpacking
 from mirtools.llvm.resume import cuts
-from mirtools.llvm.resume.build import Build
 from mirtools.llvm.resume.cuts import Cut, stage_cut
+from mirtools.llvm.resume.run import LlcRun
 from mirtools.mir import MirError
 from mirtools.passes import Pass, Stage
 
@@ -46,7 +46,7 @@ def schedule(passes: Sequence[Pass], start: Cut | None, stop: Cut) -> list[Step]
     return sorted(steps, key=_order)
 
 
-def run_steps(build: Build, steps: Sequence[Step], runner: PassRunner) -> None:
+def run_steps(build: LlcRun, steps: Sequence[Step], runner: PassRunner) -> None:
     """Let llc run up to each step, and apply it."""
     scheduled = False
     for stage, rewrite, cut in steps:
@@ -69,7 +69,7 @@ def run_steps(build: Build, steps: Sequence[Step], runner: PassRunner) -> None:
         avoid_failing_unpacking(build)
 
 
-def _replace_llc_pass(build: Build, rewrite: Pass, runner: PassRunner) -> None:
+def _replace_llc_pass(build: LlcRun, rewrite: Pass, runner: PassRunner) -> None:
     """Skip llc's pass of the same name, unless ours is dropped for any function."""
     functions = build.module.functions
     snapshots = [function.clone() for function in functions]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mirtools.llvm.resume import cuts
-from mirtools.llvm.resume.build import Build
+from mirtools.llvm.resume.run import LlcRun
 from mirtools.mir import MachineFunction
 from mirtools.passes import Context, Pass, Remark, Stage
 from mirtools.passes.options import OptionValue, configure
@@ -44,7 +44,7 @@ def with_safe_lowering(
     return [*passes, PadHazards(), *lowering]
 
 
-def avoid_failing_unpacking(build: Build) -> None:
+def avoid_failing_unpacking(build: LlcRun) -> None:
     """Leave out llc's last peephole pass, which is optional, where it would fail or hang."""
     if not build.job.target.hardware.has_mfma or build.cut != cuts.before(_PEEPHOLE):
         return

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mirtools.llvm.llc import bad_ir, tool_failure
+from mirtools.llvm.backend import Generated
+from mirtools.llvm.llc import FLAGS_OF_EVERY_RUN, bad_ir, listing_in, tool_failure
 from mirtools.llvm.process import DEFAULT_TIME_LIMIT, Outcome, run_tool
 from mirtools.mir import MirError, Position
 from mirtools.mir.text import decode
@@ -19,26 +20,26 @@ _CHILD = [sys.executable, "-P", str(Path(__file__).with_name("embedded_child.py"
 
 @dataclass(frozen=True)
 class EmbeddedLlc:
-    """Stands in for `Llc` on IR."""
+    """A `CodeGenerator` for IR alone."""
 
     cpu: str
     triple: str = DEFAULT_TRIPLE
     time_limit: float = DEFAULT_TIME_LIMIT
 
-    def __call__(self, data: bytes, flags: Sequence[str], path: str = "") -> str:
-        command = [*_CHILD, "compile", self.triple, self.cpu, "-enable-ipra=0", *flags]
+    def generate(self, data: bytes, flags: Sequence[str], path: str = "") -> Generated:
+        command = [*_CHILD, "compile", self.triple, self.cpu, *FLAGS_OF_EVERY_RUN, *flags]
         outcome = run_tool(command, data, self.time_limit)
         if outcome.failure:
             raise _bad_input(outcome, path) or tool_failure(command, outcome, "input.ll", data)
-        return decode(outcome.output)
+        return Generated(decode(outcome.output), listing_in(outcome))
 
 
-def disassemble(bitcode: bytes, path: str, time_limit: float) -> str:
-    """The text of a bitcode module."""
+def reprint_ir(data: bytes, path: str, time_limit: float) -> str:
+    """A module, given as bitcode or text, as LLVM prints it."""
     command = [*_CHILD, "print"]
-    outcome = run_tool(command, bitcode, time_limit)
+    outcome = run_tool(command, data, time_limit)
     if outcome.failure:
-        raise _bad_input(outcome, path) or tool_failure(command, outcome, "input.bc", bitcode)
+        raise _bad_input(outcome, path) or tool_failure(command, outcome, "input.bc", data)
     return decode(outcome.output)
 
 

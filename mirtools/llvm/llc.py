@@ -7,20 +7,33 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mirtools.llvm.backend import Generated
 from mirtools.llvm.files import keep_files
 from mirtools.llvm.process import DEFAULT_TIME_LIMIT, CompileError, Outcome, run_tool
 from mirtools.llvm.toolchain import Toolchain
+from mirtools.llvm.unassemblable import for_assembler
 from mirtools.mir import MirError, Position
 from mirtools.mir.text import decode, encode
 from mirtools.target.select import DEFAULT_TRIPLE
+from mirtools.target.target_id import TargetId
 
+FLAGS_OF_EVERY_RUN = (
+    # With IPRA a callee stops saving registers, but only an uncut run tells its callers.
+    "-enable-ipra=0",
+    "-print-before=si-insert-waitcnts",
+)
+
+_LISTING = re.compile(
+    r"^# \*\*\* IR Dump Before .*\(si-insert-waitcnts\).*\n(?:.*\n)*?# End machine code.*\n", re.M
+)
+_TARGET_ID = re.compile(r'^\s*\.amdgcn_target\s+"[^"]*?-(gfx[^"]*)"', re.MULTILINE)
 _PARSE_ERROR = re.compile(r"<stdin>:(\d+):(\d+): error: (.*)\n(.*)")
 _SHOWN_LINES = 6
 
 
 @dataclass
 class Llc:
-    """llc for one CPU. Equal runs are made once, so candidates share their common prefix."""
+    """The `Backend` of llc 22, for one CPU. Equal runs are made once."""
 
     toolchain: Toolchain
     cpu: str
@@ -30,31 +43,35 @@ class Llc:
     runs: int = 0
     seconds: float = 0.0
     warnings: dict[str, None] = field(default_factory=dict)
-    _outputs: dict[tuple[bytes, tuple[str, ...]], str] = field(default_factory=dict)
+    _outputs: dict[tuple[bytes, tuple[str, ...]], Generated] = field(default_factory=dict)
 
-    def __call__(self, data: bytes, flags: Sequence[str], path: str = "") -> str:
-        """The text that llc makes of IR, or of MIR given `-x=mir`. `path` names a user's IR."""
+    def generate(self, data: bytes, flags: Sequence[str], path: str = "") -> Generated:
         key = (data, tuple(flags))
         if key not in self._outputs:
-            # With IPRA a callee stops saving registers, but only an uncut run tells its callers.
             command = [self.toolchain.llc, f"-mtriple={self.triple}", f"-mcpu={self.cpu}"]
             level = [] if any(flag.startswith("-O") for flag in self.flags) else ["-O3"]
-            command += [*level, *self.flags, "-enable-ipra=0", *flags, "-o", "-"]
+            command += [*level, *self.flags, *FLAGS_OF_EVERY_RUN, *flags, "-o", "-"]
             name = "input.mir" if "-x=mir" in flags else "input.ll"
-            self._outputs[key] = decode(self._run(command, data, name, path))
+            outcome = self._run(command, data, name, path)
+            self._outputs[key] = Generated(decode(outcome.output), listing_in(outcome))
             self.runs += 1
         return self._outputs[key]
 
     def assemble(self, assembly: str) -> bytes:
         command = [self.toolchain.tool("llvm-mc"), f"-triple={self.triple}", f"-mcpu={self.cpu}"]
-        command += [flag for flag in self.flags if flag.startswith("-mattr=")]
-        return self._run([*command, "-filetype=obj", "-o", "-"], encode(assembly), "input.s")
+        features = [flag[7:] for flag in self.flags if flag.startswith("-mattr=")]
+        # The assembler refuses a target id that its own features contradict.
+        for target_id in _TARGET_ID.findall(assembly)[:1]:
+            features += TargetId.parse(target_id).features
+        command += [f"-mattr={','.join(features)}"] if features else []
+        data = encode(for_assembler(assembly))
+        return self._run([*command, "-filetype=obj", "-o", "-"], data, "input.s").output
 
     def link(self, relocatable: bytes) -> bytes:
         command = [self.toolchain.tool("ld.lld"), "-shared", "-o", "-", "/dev/stdin"]
-        return self._run(command, relocatable, "input.o")
+        return self._run(command, relocatable, "input.o").output
 
-    def _run(self, command: list[str], data: bytes, name: str, path: str = "") -> bytes:
+    def _run(self, command: list[str], data: bytes, name: str, path: str = "") -> Outcome:
         started = time.perf_counter()
         outcome = run_tool(command, data, self.time_limit)
         self.seconds += time.perf_counter() - started
@@ -62,9 +79,14 @@ class Llc:
             outcome = outcome._replace(failure="wrote nothing")
         if outcome.failure:
             raise (path and bad_ir(outcome, path)) or tool_failure(command, outcome, name, data)
-        lines = outcome.messages.splitlines()
+        lines = _LISTING.sub("", outcome.messages).splitlines()
         self.warnings.update(dict.fromkeys(line for line in lines if "warning:" in line))
-        return outcome.output
+        return outcome
+
+
+def listing_in(outcome: Outcome) -> str:
+    """The functions as LLVM listed them before it placed its waits."""
+    return "".join(_LISTING.findall(outcome.messages))
 
 
 def bad_ir(outcome: Outcome, path: str) -> MirError | None:
@@ -90,6 +112,7 @@ def tool_failure(command: list[str], outcome: Outcome, name: str, data: bytes) -
 
 def _summary(messages: str) -> str:
     """The lines that say what went wrong, without the listing before or the stack dump after."""
-    text = re.split(r"^PLEASE submit|^Stack dump", messages, maxsplit=1, flags=re.MULTILINE)[0]
+    text = _LISTING.sub("", messages)
+    text = re.split(r"^PLEASE submit|^Stack dump", text, maxsplit=1, flags=re.MULTILINE)[0]
     text = text[max(text.find("*** Bad machine code"), 0) :]
     return "\n".join(line[:200] for line in text.strip().splitlines()[:_SHOWN_LINES])

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mirtools.llvm.llc import tool_failure
+from mirtools.llvm.backend import Generated
+from mirtools.llvm.llc import FLAGS_OF_EVERY_RUN, listing_in, tool_failure
 from mirtools.llvm.process import run_tool
 from mirtools.mir.text import decode, encode
 
@@ -25,9 +26,9 @@ class TritonLlc:
     triple: str
     fuses: bool
     time_limit: float
-    _outputs: dict[tuple[bytes, tuple[str, ...]], str] = field(default_factory=dict)
+    _outputs: dict[tuple[bytes, tuple[str, ...]], Generated] = field(default_factory=dict)
 
-    def __call__(self, data: bytes, flags: Sequence[str], path: str = "") -> str:
+    def generate(self, data: bytes, flags: Sequence[str], path: str = "") -> Generated:
         key = (data, tuple(flags))
         if key not in self._outputs:
             command = [
@@ -37,12 +38,12 @@ class TritonLlc:
                 self.cpu,
                 "fuse" if self.fuses else "no-fuse",
             ]
-            command += ["-enable-ipra=0", *flags]
+            command += [*FLAGS_OF_EVERY_RUN, *flags]
             outcome = run_tool(command, data, self.time_limit)
             if outcome.failure:
                 name = "input.mir" if "-x=mir" in flags else "input.ll"
                 raise tool_failure(command, outcome, name, data)
-            self._outputs[key] = decode(outcome.output)
+            self._outputs[key] = Generated(decode(outcome.output), listing_in(outcome))
         return self._outputs[key]
 
 

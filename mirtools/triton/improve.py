@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, cast
 
 from mirtools.driver.candidate import Candidate
+from mirtools.driver.front_half import FrontHalf
 from mirtools.driver.guard import SAFE_LOWERING, choose
 from mirtools.driver.measure import Figures
-from mirtools.driver.route import Route
 from mirtools.driver.runner import PassRunner
 from mirtools.llvm.llc import Llc
 from mirtools.llvm.resume import cuts
-from mirtools.llvm.resume.build import Build, Job
+from mirtools.llvm.resume.run import LlcInput, LlcRun
 from mirtools.llvm.source import parse_source
 from mirtools.llvm.triton import TritonLlc, assembler_complaint
 from mirtools.mir.text import encode
@@ -51,13 +51,16 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _TritonRoute(Route):
+class _TritonRoute(FrontHalf):
     normal: Candidate
 
     def untouched(self) -> Candidate:
         return self.normal
 
-    def finish(self, title: str, build: Build, remarks: list[Remark]) -> Candidate:
+    def uncut(self) -> Candidate:
+        return self.normal
+
+    def finish(self, title: str, build: LlcRun, remarks: list[Remark]) -> Candidate:
         candidate = super().finish(title, build, remarks)
         assembly = with_entry_of(self.normal.assembly, candidate.assembly)
         return (
@@ -108,8 +111,8 @@ class Improver:
             source = parse_source(f"<IR of {name}>", encode(text), "ir", self.time_limit)
             target = select_target(source.ir, None, source.path)
             llc = TritonLlc(target.cpu, source.ir.triple, fuses, self.time_limit)
-            job, runner = Job(source, None, target, cast(Llc, llc)), PassRunner(target)
-            reference = reference or Candidate("Triton", Build(job), normal, [], runner)
+            job, runner = LlcInput(source, None, target, cast(Llc, llc)), PassRunner(target)
+            reference = reference or Candidate("Triton", LlcRun(job), normal, [], runner)
             yield _TritonRoute(job, cuts.END, self.pass_options, runner, reference)
 
     def _objection(self, name: str, ours: Candidate, normal: Candidate) -> str:

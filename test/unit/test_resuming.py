@@ -6,8 +6,10 @@ import subprocess
 import pytest
 from support import INPUTS, KERNELS, kernel, llc, mirtools
 
-from mirtools import CompileOptions, MirError, compile_file, compile_text
+from mirtools import CompileError, CompileOptions, MirError, compile_file, compile_text, parse_mir
+from mirtools.llvm.outline import unexplained_difference
 from mirtools.llvm.resume import cuts
+from mirtools.llvm.resume.dumps import misfits
 from mirtools.llvm.toolchain import find_toolchain
 
 LOSSLESS_CUTS = ["postmisched", "si-pre-emit-peephole", "amdgpu-lower-vgpr-encoding"]
@@ -100,17 +102,70 @@ def test_plain_llc_reads_what_opt_writes(path, cut):
     assert assembly.count("global_wb") == straight(path).count("global_wb")
 
 
-def test_a_dump_made_with_ipra_is_called_wrong_code():
+def test_a_dump_made_with_ipra_is_refused():
     path = INPUTS / "features/call_clobber.ll"
     dumps = {
         ipra: llc(path.read_text(), "gfx1250", f"-enable-ipra={ipra}", "-stop-before=postmisched")
         for ipra in (0, 1)
     }
-    warned = {
-        ipra: any("WRONG CODE" in r.message for r in resume(dump, path, "postmisched").remarks)
-        for ipra, dump in dumps.items()
-    }
-    assert warned == {0: False, 1: True}
+    assert resume(dumps[0], path, "postmisched").output
+    with pytest.raises(CompileError, match="made with IPRA"):
+        resume(dumps[1], path, "postmisched")
+
+
+def test_an_unknown_pseudo_source_value_is_refused():
+    path = INPUTS / "syntax/unknown_pseudo_source.mir"
+    with pytest.raises(MirError, match=r'5:5: .* pseudo source value custom "BufferResource"'):
+        resume(path.read_text(), path, "postmisched")
+    assert resume(path.read_text().replace("Buffer", "GWS"), path, "postmisched").output
+
+
+@pytest.mark.parametrize(
+    ("dumped", "resumed", "evidence"),
+    [
+        ("postmisched", "shrink-wrap", ["already has its stack frame"]),
+        ("prologepilog", "machine-latecleanup", ["has no stack frame yet"]),
+        ("postmisched", "si-insert-waitcnts", ["still holds ATOMIC_FENCE"]),
+        ("postmisched", "block-placement", []),
+    ],
+)
+def test_a_start_that_does_not_fit_the_dump_is_warned_of(dumped, resumed, evidence):
+    path = INPUTS / "faults/fence_wait_dropped_in_loop.ll"
+    dump = parse_mir(stopped_by_us(path, dumped))
+    found = [remark.message for remark in misfits(dump, cuts.before(resumed))]
+    assert [re.search("which (.*?):", message)[1] for message in found] == evidence
+
+
+@pytest.mark.parametrize("name", ["realign", "named_barrier_indirect", "convergence"])
+@pytest.mark.parametrize("cut", ["machine-scheduler", "postmisched"])
+def test_a_resumed_dump_has_the_descriptors_of_a_straight_run(name, cut):
+    path = INPUTS / "faults" / f"{name}.ll"
+    ours = resume(stopped_by_us(path, cut), path, cut).output.decode()
+    assert unexplained_difference(straight(path), ours, is_reallocated=False) == ""
+
+
+def test_a_whole_wave_function_is_resumed():
+    path = INPUTS / "faults/whole_wave.ll"
+    assert b"v_mul_lo_u32" in resume(stopped_by_us(path, "postmisched"), path, "postmisched").output
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_reallocated", "is_explained"),
+    [
+        (r"(\.amdhsa_next_free_vgpr|\.sgpr_count:) .*", r"\1 77", False, True),
+        (r"\ts_waitcnt.*", "\ts_nop 3", False, True),
+        (r"(private_segment_fixed_size:?) .*", r"\1 144", True, True),
+        (r"(private_segment_fixed_size:?) .*", r"\1 144", False, False),
+        (r"(\.amdhsa_float_denorm_mode_32) 3", r"\1 0", True, False),
+        (r".*hidden_block_count_x\n", "", True, False),
+        (r"\t\.hidden\t.*\n", "", True, False),
+    ],
+)
+def test_only_what_a_rewrite_explains_may_differ(old, new, is_reallocated, is_explained):
+    theirs = llc((INPUTS / "faults/realign.ll").read_text(), "gfx950")
+    ours, count = re.subn(old, new, theirs)
+    assert count
+    assert (unexplained_difference(theirs, ours, is_reallocated) == "") == is_explained
 
 
 @pytest.mark.parametrize(

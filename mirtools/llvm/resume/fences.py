@@ -11,19 +11,24 @@ such fence lowers to, and hand llc one of two stand-ins:
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
+from mirtools.llvm.backend import CodeGenerator
 from mirtools.llvm.process import CompileError
-from mirtools.llvm.resume.scopes import ORDERINGS, SINGLE_THREAD, fence_operands, scope_names
+from mirtools.llvm.resume.scopes import (
+    ORDERINGS,
+    SINGLE_THREAD,
+    all_scope_names,
+    fence_operands,
+    scope_names,
+)
 from mirtools.mir import Imm, MachineBasicBlock, MachineFunction, MachineInstr, Module, parse_mir
 from mirtools.mir.ir import IRModule
 from mirtools.mir.text import encode
 from mirtools.target.description import LLVM_MAJOR
 from mirtools.target.select import llvm_major_of
-
-CodeGenerator = Callable[[bytes, Sequence[str]], str]
 
 # LLVM holds a scope in a byte, and numbers real ones from 0.
 _TAGS = range(64, 256)
@@ -47,8 +52,8 @@ class _Fence(NamedTuple):
 class Fences:
     """The fences of one module that need a stand-in."""
 
-    def __init__(self, generate: CodeGenerator) -> None:
-        self._generate = generate
+    def __init__(self, generator: CodeGenerator) -> None:
+        self._generator = generator
         # Tags are per function, since a lowering depends on the function's attributes.
         self._tagged: dict[tuple[str, int], _Fence] = {}
         self._lowerings: dict[_Fence, tuple[MachineInstr, ...]] = {}
@@ -90,6 +95,25 @@ class Fences:
                 instr.set_operand(1, Imm(self._tag_of(fence, function)))
                 instr.flags = ()
 
+    def lowerings(
+        self, module: Module, functions: list[MachineFunction]
+    ) -> dict[MachineInstr, tuple[MachineInstr, ...]]:
+        """What each fence lowers to. An atomic access counts as a fence of its ordering."""
+        special = {instr: fence for _, _, instr, fence in self._special(module)}
+        names = all_scope_names(module.ir)
+        fences = {
+            instr: fence
+            for function in functions
+            for instr in function.walk()
+            if (fence := special.get(instr) or _plain_fence(function.name, instr, names))
+        }
+        known = {instr for instr, fence in special.items() if not fence.mmra}
+        self._lower(module.ir, [fence for instr, fence in fences.items() if instr not in known])
+        return {
+            instr: fence.lowering if instr in known else self._lowerings[fence]
+            for instr, fence in fences.items()
+        }
+
     def _special(
         self, module: Module
     ) -> Iterator[tuple[MachineFunction, MachineBasicBlock, MachineInstr, _Fence]]:
@@ -115,7 +139,8 @@ class Fences:
         new = [fence for fence in dict.fromkeys(fences) if fence not in self._lowerings]
         if not new:
             return
-        text = self._generate(encode(_probe_module(ir, new)), ["-stop-after=si-memory-legalizer"])
+        probes = encode(_probe_module(ir, new))
+        text = self._generator.generate(probes, ["-stop-after=si-memory-legalizer"]).text
         for fence, probe in zip(new, parse_mir(text).functions, strict=True):
             body = list(probe.walk())
             first, last = (place for place, step in enumerate(body) if step.opcode == "INLINEASM")
@@ -134,6 +159,17 @@ def _all_fences(
     ]
 
 
+def _plain_fence(function: str, instr: MachineInstr, scopes: list[str]) -> _Fence | None:
+    if operands := fence_operands(instr):
+        return _Fence(function, *operands) if operands[1] in range(1, len(scopes)) else None
+    for access in instr.memory_operands if instr.opcode != "BUNDLE" else ():
+        scope = "".join(re.findall(r'syncscope\("(.*?)"\)', " ".join(access.words)))
+        for ordering in (7, 6, 5):  # an acquire waits for the access itself, which llc never misses
+            if ORDERINGS[ordering] in access.words and scope in scopes:
+                return _Fence(function, ordering, scopes.index(scope))
+    return None
+
+
 def _same(first: _Fence, second: _Fence) -> bool:
     steps = [[(step.opcode, step.operands) for step in item.lowering] for item in (first, second)]
     return first[:-1] == second[:-1] and steps[0] == steps[1]
@@ -149,7 +185,7 @@ def _drop_mmra(instr: MachineInstr) -> None:
 
 def _probe_module(ir: IRModule, fences: list[_Fence]) -> str:
     """IR with one kernel for each fence, holding just that fence between two markers."""
-    names, lines = scope_names(ir), []
+    names, lines = all_scope_names(ir), []
     marker = 'call void asm sideeffect "", ""()'
     for number, fence in enumerate(fences):
         attributes = " ".join(
@@ -158,8 +194,8 @@ def _probe_module(ir: IRModule, fences: list[_Fence]) -> str:
         lines += [
             f"define amdgpu_kernel void @fence{number}() {attributes} {{",
             marker,
-            f'fence syncscope("{names[fence.scope]}") {ORDERINGS[fence.ordering]},',
-            f"!mmra {fence.mmra}",
+            f'fence syncscope("{names[fence.scope]}") {ORDERINGS[fence.ordering]}',
+            f", !mmra {fence.mmra}" if fence.mmra else "",
             marker,
             "ret void }",
         ]

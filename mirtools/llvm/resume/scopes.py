@@ -17,6 +17,8 @@ from mirtools.mir.ir import IRModule
 ORDERINGS = {4: "acquire", 5: "release", 6: "acq_rel", 7: "seq_cst"}
 SINGLE_THREAD = 0
 
+_AMDGPU_SCOPES = """agent workgroup wavefront cluster one-as agent-one-as workgroup-one-as
+wavefront-one-as singlethread-one-as cluster-one-as"""
 _SCOPE = re.compile(r'syncscope\("([^"]*)"\)')
 _FENCE_OR_LABEL = re.compile(
     r'^[ \t]+fence (?:syncscope\("([^"]*)"\) )?(\w+)|^("[^"\n]*"|[-\w$.]+):', re.MULTILINE
@@ -28,6 +30,11 @@ def scope_names(ir: IRModule) -> list[str]:
     code = (line for line in ir.text.split("\n") if "syncscope" in line)
     found = _SCOPE.findall("\n".join(line for line in code if line.lstrip()[0] != ";"))
     return list(dict.fromkeys(["singlethread", "", *found]))
+
+
+def all_scope_names(ir: IRModule) -> list[str]:
+    """The same, and then those that the AMDGPU back end adds, which MIR by hand may use."""
+    return list(dict.fromkeys([*scope_names(ir), *_AMDGPU_SCOPES.split()]))
 
 
 def fence_operands(instr: MachineInstr) -> tuple[int, int] | None:

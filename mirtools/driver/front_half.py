@@ -8,39 +8,44 @@ from mirtools.driver.pipeline import run_steps, schedule
 from mirtools.driver.runner import PassRunner
 from mirtools.driver.safety import PadHazards, with_safe_lowering
 from mirtools.llvm.resume import cuts
-from mirtools.llvm.resume.build import Build, Job
 from mirtools.llvm.resume.cuts import Cut
+from mirtools.llvm.resume.run import LlcInput, LlcRun
 from mirtools.passes import Pass, Remark, Stage
 from mirtools.passes.options import OptionValue
 
 
 @dataclass(frozen=True)
-class Route:
+class FrontHalf:
     """What all the candidates of one compile have in common."""
 
-    job: Job
+    job: LlcInput
     stop: Cut
     pass_options: Mapping[str, OptionValue]
     runner: PassRunner
 
     def untouched(self) -> Candidate:
         """What llc makes of the input by itself."""
-        build = Build(self.job)
+        build = LlcRun(self.job, plain=True)
         return Candidate("llc", build, build.assembly(), [], self.runner)
+
+    def uncut(self) -> Candidate:
+        """llc's code with the mends that need no cut."""
+        build = LlcRun(self.job)
+        return Candidate("llc, mended", build, build.assembly(), [], self.runner)
 
     def rewrite(
         self, passes: Sequence[Pass], earliest: Stage = Stage.SSA
-    ) -> tuple[Build, list[Remark]]:
+    ) -> tuple[LlcRun, list[Remark]]:
         """Apply the passes and the safe lowering, from a stage up to the stop."""
         passes = with_safe_lowering(passes, self.job.target.hardware, self.pass_options)
         steps = schedule(passes, self.job.start, self.stop)
-        build, runner = Build(self.job), replace(self.runner, remarks=[])
+        build, runner = LlcRun(self.job), replace(self.runner, remarks=[])
         run_steps(build, [step for step in steps if step.stage >= earliest], runner)
         if self.stop != cuts.END:
             build.advance(self.stop)
         return build, runner.remarks
 
-    def finish(self, title: str, build: Build, remarks: list[Remark]) -> Candidate:
+    def finish(self, title: str, build: LlcRun, remarks: list[Remark]) -> Candidate:
         """The candidate, with the assembly that a compile from the stop would give."""
         tail, runner = build, replace(self.runner, remarks=remarks)
         if self.stop < cuts.ENCODED:

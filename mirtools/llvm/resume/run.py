@@ -5,20 +5,24 @@ from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mirtools.llvm.llc import Llc
+from mirtools.llvm.backend import Backend
+from mirtools.llvm.fence_waits import with_fence_waits
 from mirtools.llvm.process import CompileError
 from mirtools.llvm.resume import cuts
+from mirtools.llvm.resume.caveats import caveats_of_resuming
 from mirtools.llvm.resume.cuts import Cut, stage_cut
+from mirtools.llvm.resume.dumps import check_resumable, misfits
 from mirtools.llvm.resume.fences import Fences
-from mirtools.llvm.resume.losses import check_resumable, losses_on_resuming
-from mirtools.llvm.resume.repairs import order_like_straight_run, repair
-from mirtools.llvm.resume.restore import restore_facts, with_metadata_of
+from mirtools.llvm.resume.forgotten import count_realignment, restore_facts, with_metadata_of
+from mirtools.llvm.resume.hard_waits import harden_waits
 from mirtools.llvm.resume.scopes import renumber_scopes
+from mirtools.llvm.resume.unreadable import make_readable, order_like_straight_run
 from mirtools.llvm.source import Source
 from mirtools.mir import MirError, Module, format_mir, parse_mir
 from mirtools.mir.text import encode
 from mirtools.passes import Remark, Stage
 from mirtools.target import Target
+from mirtools.target.kernel import HEADER_KEY
 from mirtools.target.prepare import prepare
 
 _KEEP_SCHEDULE = "-enable-misched=0"
@@ -26,13 +30,13 @@ _KEEP_ALLOCATED_SCHEDULE = "-enable-post-misched=0"
 
 
 @dataclass(frozen=True)
-class Job:
+class LlcInput:
     """An input, the cut that it was dumped at (None for IR), and the llc that finishes it."""
 
     source: Source
     start: Cut | None
     target: Target
-    llc: Llc
+    backend: Backend
 
 
 class _Checkpoint(NamedTuple):
@@ -43,28 +47,38 @@ class _Checkpoint(NamedTuple):
     flags: tuple[str, ...]
 
 
-class Build:
-    """The input on its way through the pipeline. It stands at `cut`, as `module` or still IR."""
+class LlcRun:
+    """The input on its way through the pipeline. It stands at `cut`, as `module` or still IR.
 
-    def __init__(self, job: Job) -> None:
+    Unless it is `plain`, fences get the waits that llc would erase.
+    """
+
+    def __init__(self, job: LlcInput, plain: bool = False) -> None:
         self.job = job
+        self.plain = plain
         self.cut = job.start or cuts.ISEL
         self.warnings: dict[Remark, None] = {}
         self._module: Module | None = None
         self._flags: dict[str, None] = {}
-        self._fences = Fences(job.llc)
-        self._donors: dict[str, Build] = {}
+        self._fences = Fences(job.backend)
+        self._donors: dict[str, LlcRun] = {}
         self._checkpoints: list[_Checkpoint] = []
         if job.source.mir is not None:
             check_resumable(job.source.mir, self.cut, job.target)
+            self.warnings.update(dict.fromkeys(misfits(job.source.mir, self.cut)))
             self._adopt(job.source.mir.clone(), first=True)
+
+    @property
+    def is_reallocated(self) -> bool:
+        """Whether llc has resumed before the frame was laid out."""
+        return any(checkpoint.cut < cuts.FRAME_LOWERED for checkpoint in self._checkpoints)
 
     @property
     def module(self) -> Module:
         assert self._module is not None, "advance first"
         return self._module
 
-    def fork(self) -> "Build":
+    def fork(self) -> "LlcRun":
         """A copy that can go on without changing this one."""
         other = copy(self)
         other._module = self._module and self._module.clone()
@@ -72,7 +86,7 @@ class Build:
         other.warnings = dict(self.warnings)
         return other
 
-    def take_function(self, name: str, donor: "Build") -> None:
+    def take_function(self, name: str, donor: "LlcRun") -> None:
         """Use another build's version of a function. Both stand at one cut, of one input."""
         functions = self.module.functions
         functions[functions.index(self.module.function(name))] = donor.module.function(name).clone()
@@ -113,11 +127,13 @@ class Build:
     def mir(self) -> str:
         """The module as MIR that plain llc reads."""
         module = self.module.clone()
+        if not self.plain and self.cut <= cuts.before("si-insert-waitcnts"):
+            harden_waits(module, self._fences, self.job.target)
         self._fences.spell_out(module)
         if self._flags and self.cut < cuts.ORDERED:
             message = f"to keep this order of instructions, resume with {' '.join(self._flags)}"
             self.warnings[Remark("warning", "llc", "", message)] = None
-        repair(module)
+        _prepare_for_llc(module)
         return format_mir(module)
 
     def _stop_at(self, cut: Cut, flag: str) -> None:
@@ -141,24 +157,29 @@ class Build:
     def _run(self, until: Cut, flags: Sequence[str]) -> str:
         """What llc writes when it runs from here until a cut."""
         if self._module is None:
-            return self.job.llc(self.job.source.data, flags, self.job.source.path)
+            return self._generate(self.job.source.data, flags, self.job.source.path)
         crosses_legalizer = self.cut <= cuts.LEGALIZER < until
         is_kept = _KEEP_ALLOCATED_SCHEDULE in self._flags
         order_is_final = self.cut >= (cuts.FRAME_LOWERED if is_kept else cuts.ORDERED)
         if crosses_legalizer and not order_is_final and self._fences.needed_by(self._module):
             self.advance(cuts.LEGALIZER)
-        self.warnings.update(dict.fromkeys(losses_on_resuming(self._module, self.cut)))
+        self.warnings.update(dict.fromkeys(caveats_of_resuming(self._module, self.cut)))
         module = self._module.clone()
         if crosses_legalizer:
             self._fences.spell_out(module, keep_order=self.cut < cuts.LEGALIZER)
         else:
             self._fences.tag(module)
-        repair(module)
+        _prepare_for_llc(module)
         if until == cuts.END:
+            count_realignment(module, self.cut)
             order_like_straight_run(module)
         resume = ("-x=mir", self.cut.start_flag, *self._flags)
         self._checkpoints.append(_Checkpoint(self.cut, module, resume))
-        return self.job.llc(encode(format_mir(module)), [*resume, *flags])
+        return self._generate(encode(format_mir(module)), [*resume, *flags])
+
+    def _generate(self, data: bytes, flags: Sequence[str], path: str = "") -> str:
+        generated = self.job.backend.generate(data, flags, path)
+        return generated.text if self.plain else with_fence_waits(generated, self.job.target)
 
     def _witness(self, cut: Cut) -> str:
         """Assembly from a run that was not cut after `cut`, with each donor's own metadata."""
@@ -169,12 +190,19 @@ class Build:
         return assembly
 
     def _uncut_after(self, cut: Cut) -> str:
+        generate = self.job.backend.generate
         for checkpoint in reversed(self._checkpoints):
             if checkpoint.cut <= cut:
                 module = checkpoint.module.clone()
                 self._fences.spell_out(module)
-                return self.job.llc(encode(format_mir(module)), checkpoint.flags)
+                return generate(encode(format_mir(module)), checkpoint.flags).text
         if self.job.source.mir is None:
-            return self.job.llc(self.job.source.data, [], self.job.source.path)
+            return generate(self.job.source.data, [], self.job.source.path).text
         # A dump's IR has been through the passes before instruction selection.
-        return self.job.llc(encode(self.job.source.ir.text), [cuts.ISEL.start_flag])
+        return generate(encode(self.job.source.ir.text), [cuts.ISEL.start_flag]).text
+
+
+def _prepare_for_llc(module: Module) -> None:
+    make_readable(module)
+    for function in module.functions:
+        function.header.entries.pop(HEADER_KEY, None)

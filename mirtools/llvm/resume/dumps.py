@@ -1,11 +1,10 @@
-"""What a cut loses that we cannot put back, as warnings; and dumps that cannot be resumed."""
+"""Judge a dump that the user wants resumed: refuse what would crash llc or give wrong code."""
 
 import re
 from collections.abc import Iterator
 
-from mirtools.llvm.resume.cuts import ALLOCATED, FRAME_LOWERED, ORDERED, Cut, after, before
-from mirtools.llvm.resume.repairs import shares_debug_slots
-from mirtools.llvm.resume.restore import NAMED_BARRIER
+from mirtools.llvm.process import CompileError
+from mirtools.llvm.resume.cuts import ALLOCATED, FRAME_LOWERED, Cut, after, before
 from mirtools.mir import MachineFunction, Module, Reg
 from mirtools.passes import Remark
 from mirtools.passes.stage import Stage, possible_stages
@@ -13,10 +12,23 @@ from mirtools.target import Target
 from mirtools.target.registers import numbered_register
 
 _LOCAL_DEFINITION = re.compile(r"define (?:internal|private) ")
-
-
-def _warning(function: MachineFunction, message: str) -> Remark:
-    return Remark("warning", "llc", function.name, message)
+_NOT_COMPUTED = "4294967295"
+_KNOWN_CUSTOM = 'custom "GWSResource"'
+# Opcodes that a pass of llc removes, and that one adds.
+_REMOVED_BY = {
+    "PHI$|SI_(?:IF|ELSE|LOOP|END_CF)$": "phi-node-elimination",
+    "SI_SPILL_[AV]+[0-9]+_|ADJCALLSTACK": "prologepilog",
+    "COPY$": "postrapseudos",
+    "ATOMIC_FENCE": "si-memory-legalizer",
+    "S_WAIT.*_soft": "si-insert-waitcnts",
+    "SI_RETURN$": "si-late-branch-lowering",
+}
+_ADDED_BY = {
+    "V_DUAL_": "gcn-create-vopd",
+    "S_CLAUSE": "si-insert-hard-clauses",
+    "S_SET_VGPR_MSB": "amdgpu-lower-vgpr-encoding",
+    "S_DELAY_ALU": "amdgpu-insert-delay-alu",
+}
 
 
 def check_resumable(module: Module, start: Cut, target: Target) -> None:
@@ -27,7 +39,7 @@ def check_resumable(module: Module, start: Cut, target: Target) -> None:
         too_late = min(stages) >= Stage.PRE_HAZARD and start <= before("si-insert-waitcnts")
         unwaited = stages == [Stage.POST_RA] and start >= after("si-insert-waitcnts")
         ssa_fault = (stages == [Stage.SSA] and start > after("twoaddressinstruction")) or (
-            Stage.SSA not in stages and _was_compiled(function) and start <= before("livevars")
+            Stage.SSA not in stages and start <= before("livevars")
         )
         if too_early or unwaited or ssa_fault or (too_late and _was_compiled(function)):
             message = f"@{function.name} {evidence}, so it was not dumped {_words(start)}"
@@ -36,46 +48,47 @@ def check_resumable(module: Module, start: Cut, target: Target) -> None:
         if has_spills and after("virtregrewriter,0") <= start < before("greedy,2"):
             message = f"@{function.name} spills SGPRs, so llc crashes resuming {_words(start)}"
             raise function.error(None, message, "cut before greedy,0 or before greedy,2")
-
-
-def losses_on_resuming(module: Module, start: Cut) -> Iterator[Remark]:
-    """What differs from a straight run when we resume llc at `start`."""
-    for function in module.functions:
-        if _needs_alias_scopes(function, start):
-            message = "alias scopes are ignored after a cut: the code is safe, but may wait longer"
-            yield _warning(function, message)
-        if ALLOCATED <= start <= before("stack-slot-coloring,1") and _spills(function):
-            message = "after this cut spill slots are not shared, so more scratch memory is used"
-            yield _warning(function, message + "; cut before postmisched instead")
+        _refuse_unknown_memory(function)
         if start >= FRAME_LOWERED and (register := _unsaved_register(function)):
-            yield _warning(
-                function,
-                f"WRONG CODE is likely: it overwrites {register}, which its callers expect it to "
-                "save. The dump was made with IPRA; make it again with llc -enable-ipra=0",
+            raise CompileError(
+                f"@{function.name} overwrites {register}, which its callers expect it to save",
+                function.position(None),
+                "the dump was made with IPRA; make it again with llc -enable-ipra=0",
             )
-        yield from _debug_losses(function)
 
 
-def losses_with_plain_llc(module: Module) -> Iterator[Remark]:
-    """What the user's own llc will lose of this module, which `compile` would not."""
+def misfits(module: Module, start: Cut) -> Iterator[Remark]:
+    """Warnings that a function seems to have been dumped elsewhere than at `start`."""
     for function in module.functions:
-        if _may_skip_saves(function):
-            message = (
-                "pass -enable-ipra=0 to both runs of llc, or this callee can clobber registers"
-            )
-            yield _warning(function, message)
-        yield from _debug_losses(function)
-    if module.functions and NAMED_BARRIER in module.ir.text:
-        message = (
-            "plain llc resumes with a named barrier count of 0; finish with 'mirtools compile'"
-        )
-        yield _warning(module.functions[0], message)
+        if evidence := next(_evidence_against(function, start), ""):
+            message = f"{start.start_flag} does not fit this dump, which {evidence}"
+            yield Remark("warning", "llc", function.name, message)
 
 
-def _debug_losses(function: MachineFunction) -> Iterator[Remark]:
-    if shares_debug_slots(function):
-        message = "debug variables share a stack slot, and only the first keeps its location"
-        yield _warning(function, message)
+def _evidence_against(function: MachineFunction, start: Cut) -> Iterator[str]:
+    for opcode in dict.fromkeys(instr.opcode for instr in function.walk()):
+        for pattern, name in _REMOVED_BY.items():
+            if start >= after(name) and re.match(pattern, opcode):
+                yield f"still holds {opcode}: {name} would be skipped"
+        for pattern, name in _ADDED_BY.items():
+            if start <= before(name) and re.match(pattern, opcode):
+                yield f"already holds {opcode}: {name} would run twice"
+    call_frame = function.header.mapping("frameInfo").get("maxCallFrameSize")
+    if not _was_compiled(function):
+        return
+    if call_frame not in (None, _NOT_COMPUTED) and start < FRAME_LOWERED:
+        yield "already has its stack frame: prologepilog would run twice"
+    if call_frame == _NOT_COMPUTED and start >= FRAME_LOWERED:
+        yield "has no stack frame yet: prologepilog would be skipped"
+
+
+def _refuse_unknown_memory(function: MachineFunction) -> None:
+    """A release build of llc takes any other name for GWS, whose accesses alias nothing else."""
+    for instr in function.walk():
+        for access in instr.memory_operands:
+            if access.base.startswith("custom ") and access.base != _KNOWN_CUSTOM:
+                message = f"llc 22 does not know the pseudo source value {access.base}"
+                raise function.error(instr, message, "name an IR value there, or nothing")
 
 
 def _words(cut: Cut) -> str:
@@ -88,23 +101,7 @@ def _was_compiled(function: MachineFunction) -> bool:
     return any(access.base.startswith("%ir.") for access in accesses)
 
 
-def _needs_alias_scopes(function: MachineFunction, start: Cut) -> bool:
-    """The schedulers use them for any access; after those, only the waits for copies to LDS."""
-    if start > before("si-insert-waitcnts") or "!alias.scope" not in function.ir.text:
-        return False
-    return any(
-        access.attribute("!alias.scope")
-        for instr in function.walk()
-        if start < ORDERED or "_LDS" in instr.opcode
-        for access in instr.memory_operands
-    )
-
-
-def _spills(function: MachineFunction) -> bool:
-    return any(instr.opcode.startswith("SI_SPILL") for instr in function.walk())
-
-
-def _may_skip_saves(function: MachineFunction) -> bool:
+def may_skip_saves(function: MachineFunction) -> bool:
     """Whether IPRA lets this function use callee-saved registers without saving them."""
     definition = function.ir.definitions.get(function.name, "")
     is_local = _LOCAL_DEFINITION.match(definition) and " amdgpu_kernel " not in definition
@@ -113,7 +110,7 @@ def _may_skip_saves(function: MachineFunction) -> bool:
 
 def _unsaved_register(function: MachineFunction) -> str:
     """A callee-saved register that is written before anything has read it to save it."""
-    if not _may_skip_saves(function):
+    if not may_skip_saves(function):
         return ""
     read: set[tuple[str, int]] = set()
     for instr in function.walk():

@@ -10,11 +10,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from mirtools.llvm.process import CompileError
-from mirtools.llvm.resume.cuts import ISEL, Cut, before
+from mirtools.llvm.resume.cuts import FRAME_LOWERED, ISEL, Cut, before
 from mirtools.mir import Module
+from mirtools.mir.header import Entry
 
 NAMED_BARRIER = 'target("amdgcn.named.barrier"'
 
+_STACK_ALIGNMENT = 16
+_STACK_SIZE = re.compile(r"stackSize:\s*\d+")
 _DYNAMIC_LDS = re.compile(r"addrspace\(3\) (?:global|constant) \[0 x |define [^\n]*addrspace\(3\)")
 _KERNEL_METADATA = re.compile(r"^  - \..*\n(?:    .*\n)*", re.MULTILINE)
 
@@ -42,7 +45,7 @@ _FACTS = (
     _Fact(
         "named barrier count",
         ISEL,
-        re.compile(r"^\t\.set .*\.num_named_barrier.*$", re.MULTILINE),
+        re.compile(r"^\t\.set .*[._]num_named_barrier\b.*$", re.MULTILINE),
         lambda module, _: NAMED_BARRIER in module.ir.text,
     ),
     _Fact(
@@ -72,6 +75,23 @@ _FACTS = (
         _has_spilled("VGPR"),
     ),
 )
+
+
+def count_realignment(module: Module, resumed: Cut) -> None:
+    """Add to each frame the slack of aligning it, which only `prologepilog` knows of."""
+    for function in module.functions if resumed >= FRAME_LOWERED else ():
+        frame, attributes = function.header.mapping("frameInfo"), function.attributes
+        info = function.header.mapping("machineFunctionInfo")
+        alignment = int(frame.get("maxAlignment", 0))
+        is_forced = "stackrealign" in attributes or "alignstack" in attributes
+        has_caller = "true" not in (info.get("isEntryFunction"), info.get("isChainFunction"))
+        is_wanted = alignment > _STACK_ALIGNMENT or is_forced
+        if frame and has_caller and is_wanted and "no-realign-stack" not in attributes:
+            size = int(frame.get("stackSize", 0)) + alignment
+            text = function.header.entries["frameInfo"].text
+            function.header.entries["frameInfo"] = Entry(
+                _STACK_SIZE.sub(f"stackSize: {size}", text)
+            )
 
 
 def restore_facts(

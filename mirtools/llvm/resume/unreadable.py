@@ -3,7 +3,7 @@
 import re
 
 from mirtools.llvm.resume.scopes import replace_ir
-from mirtools.mir import MachineFunction, Module, Symbolic
+from mirtools.mir import MachineFunction, Module, Reg, RegFlag, Symbolic
 from mirtools.mir.header import Entry
 from mirtools.mir.ir import IRModule
 from mirtools.target import get_target
@@ -16,7 +16,7 @@ _SCAVENGED = re.compile(r"scavengeFI:\s*'?%stack\.")
 _SEVERAL_NODES = re.compile(r"(debug-info-\w+:\s*'!(?:\d+|\w+\([^()']*\)))![^']*'")
 
 
-def repair(module: Module, edited_only: bool = False) -> None:
+def make_readable(module: Module, edited_only: bool = False) -> None:
     """Make the module readable by llc. With `edited_only`, touch no instruction that was not."""
     for function in module.functions:
         for instr in function.walk():
@@ -31,6 +31,8 @@ def repair(module: Module, edited_only: bool = False) -> None:
         if not edited_only:
             _number_stack_objects_by_position(function)
             _keep_first_debug_variable(function)
+            _drop_convergence_tokens(function)
+            _pin_whole_wave_registers(function)
 
 
 def order_like_straight_run(module: Module) -> None:
@@ -52,6 +54,27 @@ def order_like_straight_run(module: Module) -> None:
 
 def shares_debug_slots(function: MachineFunction) -> bool:
     return _SEVERAL_NODES.search(_text(function, "stack")) is not None
+
+
+def _drop_convergence_tokens(function: MachineFunction) -> None:
+    """llc verifies tokens as if they were SSA values, even once they have been given registers."""
+    tokens = [instr for instr in function.walk() if instr.opcode.startswith("CONVERGENCECTRL_")]
+    results = [result for instr in tokens for result in instr.defs()]
+    if not tokens or (function.header.flag("isSSA") and all(reg.is_virtual for reg in results)):
+        return
+    for instr in tokens:
+        instr.opcode, instr.operands = "IMPLICIT_DEF", tuple(instr.defs())
+
+
+def _pin_whole_wave_registers(function: MachineFunction) -> None:
+    """A whole-wave function reserves its registers only after they were marked `renamable`."""
+    if "isWholeWaveFunction: true" not in _text(function, "machineFunctionInfo"):
+        return
+    for instr in function.walk():
+        instr.operands = tuple(
+            item.with_flags(remove=RegFlag.RENAMABLE) if isinstance(item, Reg) else item
+            for item in instr.operands
+        )
 
 
 def _keep_first_debug_variable(function: MachineFunction) -> None:
