@@ -35,6 +35,7 @@ class Kernel:
     workgroup_size: int | None
     lds_bytes: int  # static, plus what the launch adds
     reserved: int  # the set of registers that llc keeps for its own use
+    least_vgprs: int  # what a descriptor allocates, if that is more than the code needs; else 0
 
     @classmethod
     def of(cls, function: MachineFunction, target: Target) -> "Kernel":
@@ -59,6 +60,7 @@ class Kernel:
             workgroup_size=sizes[-1] if sizes else None,
             lds_bytes=sum(static[:1]) + sum(integers(stated.get("launchLdsSize"))),
             reserved=reserved,
+            least_vgprs=sum(integers(stated.get("leastVgprs"))),
         )
 
 
@@ -69,13 +71,15 @@ def state_descriptor(
     lds_bytes: int,
     workgroup_size: int | None,
     has_xnack: bool,
+    least_vgprs: int = 0,
 ) -> None:
     """Record what assembly says of a function."""
     function.header.set(
         "machineFunctionInfo", {"isEntryFunction": is_entry_point, "ldsSize": lds_bytes}
     )
     size = {"workgroupSize": workgroup_size} if workgroup_size else {}
-    function.header.set(HEADER_KEY, {"xnack": has_xnack, **size})
+    least = {"leastVgprs": least_vgprs} if least_vgprs else {}
+    function.header.set(HEADER_KEY, {"xnack": has_xnack, **size, **least})
 
 
 def state_launch(

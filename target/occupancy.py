@@ -55,6 +55,9 @@ class Occupancy:
             and fewest <= asked[0] <= min(most, asked[1]) <= hardware.waves_per_simd >= asked[1]
         ):
             fewest, most = asked[0], min(most, asked[1])
+        if kernel.least_vgprs:
+            # This is how assembly states the upper bound of `amdgpu-waves-per-eu`.
+            most = cls(hardware, fewest, most, 0).waves(kernel.least_vgprs)
         fewest = min(fewest, most)
         limit = _vector_budget(hardware, fewest)
         for count in integers(attributes.get("amdgpu-num-vgpr"))[:1]:

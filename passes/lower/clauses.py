@@ -1,7 +1,7 @@
 """Put `s_clause` before each run of like memory accesses, so that no other wave comes between.
 
-As in llc, a clause holds accesses of one kind with one base. Assembly does not say which vector
-addresses lie near each other, so those count as alike if they were neighbours in the input.
+As in llc, a clause holds accesses of one kind with one base. Assembly does not say which addresses
+lie in one object, so the members of each clause of the input are taken to.
 """
 
 from itertools import pairwise
@@ -13,8 +13,6 @@ from mirtools.target.assembly import INLINE_ASM
 CLAUSE = "S_CLAUSE"
 _LONGEST = 63
 _SCALAR_BASES = ("srsrc", "saddr", "sbase")
-# A `.loc` and a label may stand between two neighbours.
-_NEIGHBOURING_LINES = 3
 
 
 def clause_kind(desc: InstrDesc) -> tuple[bool, ...] | None:
@@ -24,6 +22,22 @@ def clause_kind(desc: InstrDesc) -> tuple[bool, ...] | None:
         return None
     is_flat = "FLAT" in flags and flags.isdisjoint(("FlatGlobal", "FlatScratch"))
     return "SMRD" in flags, is_flat, "MayLoad" in flags, "MayStore" in flags
+
+
+def note_clauses(function: MachineFunction, target: Target) -> None:
+    """Name a common object in the memory operands of each clause's members."""
+    for block in function.blocks:
+        code = list(block.walk())
+        for place, marker in enumerate(code):
+            if marker.opcode != CLAUSE:
+                continue
+            length = (target.desc(marker).imm(marker, "simm16") or 0) + 1
+            common = f"%ir.clause.{block.number}.{place}"
+            for member in code[place + 1 : place + 1 + length]:
+                member.memory_operands = tuple(
+                    operand._replace(base=operand.base or common)
+                    for operand in member.memory_operands
+                )
 
 
 def insert_clauses(function: MachineFunction, target: Target) -> None:
@@ -48,8 +62,10 @@ def _are_alike(first: MachineInstr, second: MachineInstr, target: Target) -> boo
         return False
     if any(instr.bundled or INLINE_ASM in instr.flags for instr in (first, second)):
         return False
-    is_next = 0 < second.line - first.line <= _NEIGHBOURING_LINES
-    return is_next or _base(first, target) == _base(second, target)
+    objects = [
+        {operand.base for operand in item.memory_operands} - {""} for item in (first, second)
+    ]
+    return bool(objects[0] & objects[1]) or _base(first, target) == _base(second, target)
 
 
 def _base(instr: MachineInstr, target: Target) -> str:

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from mirtools.analysis import Analyses
 from mirtools.mir import Imm, LiveIn, MachineFunction, MachineInstr
 from mirtools.passes.base import Context, Pass, option
-from mirtools.passes.lower.accesses import describe_accesses
 from mirtools.passes.lower.lowering import strip_encoding
 from mirtools.passes.lower.marks import PHASE_HINTS
+from mirtools.passes.lower.nops import lift_nops
 from mirtools.passes.lower.pairs import split_pairs
-from mirtools.passes.lower.relative import bundle_relative_runs
 from mirtools.passes.lower.waits import lift_waits
 from mirtools.passes.stage import Stage
 from mirtools.target import Target
@@ -41,11 +40,10 @@ class Lift(Pass):
 
 def lift(function: MachineFunction, target: Target) -> None:
     """Remove all that `lower` can derive again. What our rules do not explain stays in place."""
-    bundle_relative_runs(function)
-    strip_encoding(function)
+    lift_nops(function, target)
+    strip_encoding(function, target)
     if target.hardware.has_vopd:
         split_pairs(function, target)
-    describe_accesses(function, target)
     lift_waits(function, target)
     _fence_unread(function, target)
     _free_arithmetic(function, target)

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from mirtools.mir import MachineFunction
 from mirtools.passes.base import Context, Pass
 from mirtools.passes.delay_alu import InsertDelayAlu
-from mirtools.passes.lower.clauses import CLAUSE, insert_clauses
+from mirtools.passes.lower.accesses import describe_accesses
+from mirtools.passes.lower.clauses import CLAUSE, insert_clauses, note_clauses
+from mirtools.passes.lower.nops import insert_nops
 from mirtools.passes.lower.pairs import join_pairs
 from mirtools.passes.lower.relative import bundle_relative_runs
 from mirtools.passes.lower.waits import drop_replay_waits, insert_waits
@@ -14,7 +16,6 @@ from mirtools.passes.stage import Stage
 from mirtools.passes.vgpr_encoding import LowerVgprEncoding
 from mirtools.target import Target
 from mirtools.target.delay import DELAY
-from mirtools.target.hazards import pad_hazards as insert_nops
 from mirtools.target.msb import SWITCH
 
 # Runs the passes of a stage, and says whether any changed the function.
@@ -48,15 +49,17 @@ def lower(function: MachineFunction, target: Target, at_stage: StageHook | None 
 
 def mend(function: MachineFunction, target: Target) -> None:
     """Add to final code what it lacks, leaving its order, its registers and its waits alone."""
-    bundle_relative_runs(function)
-    strip_encoding(function)
+    strip_encoding(function, target)
     insert_waits(function, target)
     insert_nops(function, target)
     _encode(function, target)
 
 
-def strip_encoding(function: MachineFunction) -> None:
-    """Remove what counts or describes the instructions around it."""
+def strip_encoding(function: MachineFunction, target: Target) -> None:
+    """Remove what counts or describes the instructions around it, and describe the accesses."""
+    describe_accesses(function, target)
+    note_clauses(function, target)
+    bundle_relative_runs(function)
     for block in function.blocks:
         block.instructions = [i for i in block if i.opcode not in (CLAUSE, DELAY, SWITCH)]
 

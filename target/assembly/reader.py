@@ -11,6 +11,7 @@ from mirtools.target.assembly.arithmetic import evaluate, with_plain_registers
 from mirtools.target.assembly.blocks import Label, build_blocks
 from mirtools.target.assembly.code import INLINE_ASM, Aside, Body, Code, Location, Statement
 from mirtools.target.assembly.comments import Comments
+from mirtools.target.assembly.descriptor import Usage
 from mirtools.target.assembly.functions import Item, block_texts, gather_functions
 from mirtools.target.assembly.groups import apply_groups
 from mirtools.target.assembly.lifter import Lifted, lifter_for, unread_operands
@@ -280,12 +281,14 @@ class _Reader:
             for block in function.blocks
             if block.instructions
         )
+        allocated = code.descriptors.get(name, {}).get("next_free_vgpr", 0)
         state_descriptor(
             function,
             is_entry_point=name in code.descriptors or not (code.descriptors or returns),
             lds_bytes=resources.lds_bytes or 0,
             workgroup_size=resources.workgroup_size,
             has_xnack=self.has_xnack,
+            least_vgprs=allocated if allocated > max(Usage.of(function).total, 1) else 0,
         )
         return function
 

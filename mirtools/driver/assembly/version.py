@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
+from mirtools.check.assembly import check_assembly
+from mirtools.check.equivalence import Verdict
 from mirtools.check.lint import Finding
 from mirtools.check.lint.linter import lint_function
 from mirtools.driver.measure import Figures, measure
@@ -28,6 +30,7 @@ class Version:
     runner: PassRunner
     edited: dict[str, MachineFunction] = field(default_factory=dict)
     _findings: dict[str, list[Finding]] = field(default_factory=dict)
+    _verdicts: dict[str, Verdict] = field(default_factory=dict)
 
     @property
     def text(self) -> str:
@@ -74,12 +77,18 @@ class Version:
             return "it would change a distance that an address counts on"
         for error in self.errors(name)[:1]:
             return f"it breaks the rule {error.rule}: {error.message}"
-        if self.runner.check:
-            return self._timed("check", lambda: self._unproved(name, source))
-        return ""
-
-    def _unproved(self, name: str, source: "Version") -> str:
-        return ""
+        if not self.runner.check:
+            return ""
+        if not self._verdicts:
+            assumptions: frozenset[str] = frozenset()
+            verdicts = self._timed(
+                "check", lambda: check_assembly(source.code, self.code, assumptions)
+            )
+            self._verdicts = {verdict.function: verdict for verdict in verdicts}
+        verdict = self._verdicts[name]
+        return (
+            "" if verdict.status == "proved" else f"its check is {verdict.status}: {verdict.reason}"
+        )
 
     def _timed(self, account: str, work: Callable[[], T]) -> T:
         started = time.perf_counter()
