@@ -8,27 +8,30 @@ import heapq
 from collections.abc import Iterable, Sequence
 from typing import Final
 
-from mirtools.passes.coexec.assign import Frame, Registers
+from mirtools.passes.registers.assigner import Bases
+from mirtools.passes.registers.reordering import Reordering
 
 _MOST_STEPS: Final = 12
 
 
 def approach(
-    frame: Frame,
-    wanted: list[int],
-    order: list[int],
-    registers: Registers,
-    predecessors: Sequence[Sequence[int]],
-) -> tuple[list[int], Registers]:
-    """`registers` must be valid for `order`. Both orders respect `predecessors`."""
-    edges = [(before, after) for after, earlier in enumerate(predecessors) for before in earlier]
+    reordering: Reordering,
+    wanted: list[list[int]],
+    orders: list[list[int]],
+    bases: Bases,
+    edges: Sequence[Sequence[tuple[int, int]]],
+) -> tuple[list[list[int]], Bases]:
+    """`bases` must be valid for `orders`. All are by block, and all orders respect the `edges`."""
     for _ in range(_MOST_STEPS):
-        registers = frame.ease(order, registers, wanted)
-        nearer = _follow(wanted, [*edges, *frame.reuses(order, registers)])
-        if nearer == order:
+        bases = reordering.ease(orders, bases, wanted)
+        nearer = [
+            _follow(wanted[block], [*edges[block], *reordering.reuses(block, order, bases)])
+            for block, order in enumerate(orders)
+        ]
+        if nearer == orders:
             break
-        order = nearer
-    return order, registers
+        orders = nearer
+    return orders, bases
 
 
 def _follow(wanted: list[int], edges: Iterable[tuple[int, int]]) -> list[int]:

@@ -1,19 +1,17 @@
 """The blocks of one loop as a single sequence, with the order that its instructions must keep."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
-from mirtools.analysis.cycles.footprints import Numbering
 from mirtools.analysis.dependence import DependenceGraph
 from mirtools.analysis.lanes import LaneSet, RegisterLanes, is_debug
 from mirtools.analysis.regions import Region, find_regions, reorder
-from mirtools.mir import MachineBasicBlock, MachineFunction, MachineInstr, Reg
+from mirtools.mir import MachineBasicBlock, MachineFunction, MachineInstr
 from mirtools.passes.coexec.problem import Demand, Order
-from mirtools.passes.coexec.values import BlockValues, trace_values
-from mirtools.passes.coexec.webs import clobbers_sources
+from mirtools.passes.coexec.values import trace_values
+from mirtools.passes.registers.accesses import Locator
+from mirtools.passes.registers.operands import clobbers_sources
 from mirtools.target import Target
-from mirtools.target.registers import BANK_START
 
 _END_OF_BLOCK = "KILL"  # any instruction that takes no time will do
 
@@ -49,20 +47,7 @@ class Body:
     @cached_property
     def clobbers(self) -> list[bool]:
         """For each instruction, whether its results cannot take the registers of its sources."""
-        return [clobbers_sources(instr, self.target.desc(instr)) for instr in self.instrs]
-
-    def with_operands(self, edits: dict[int, dict[int, Reg]]) -> "Body":
-        """A copy with other registers, by instruction and operand. They may be new virtual ones."""
-        blocks = [block.clone() for block in self.blocks]
-        for block, span in zip(blocks, self.spans, strict=True):
-            for index, instr in enumerate(
-                (item for item in block if not is_debug(item)), span.start
-            ):
-                if changed := edits.get(index):
-                    instr.operands = tuple(
-                        changed.get(at, operand) for at, operand in enumerate(instr.operands)
-                    )
-        return Body(replace(self.function, blocks=blocks, _registers={}), self.target, blocks)
+        return [clobbers_sources(instr, self.target) for instr in self.instrs]
 
     def graph(self, region: Region, sink_async_copies: bool = False) -> DependenceGraph:
         return DependenceGraph(
@@ -83,22 +68,15 @@ class Body:
             predecessors[start + len(graph)] = last
         return predecessors
 
-    def trace(self, numbering: Numbering, live_out: dict[int, LaneSet]) -> list[BlockValues]:
-        """The values of each block, given the lanes that are live after it."""
+    def demands(self, live_out: dict[int, LaneSet]) -> list[Demand]:
+        """The values of each block before allocation, given the lanes that are live after it."""
+        locator = Locator(self.function, self.target)
         return [
-            trace_values(
-                self.instrs[span.start : span.stop],
-                numbering,
-                _dwords_of(live_out[block.number], numbering),
+            Demand(
+                span.start,
+                trace_values(self.instrs[span.start : span.stop], locator, live_out[block.number]),
             )
             for block, span in zip(self.blocks, self.spans, strict=True)
-        ]
-
-    def demands(self, traces: Sequence[BlockValues]) -> list[Demand]:
-        special = range(BANK_START["ttmp"], Numbering.FIRST_VIRTUAL)
-        return [
-            Demand(span.start, [value for value in trace.values if value.dword not in special])
-            for span, trace in zip(self.spans, traces, strict=True)
         ]
 
     def apply(self, order: Order) -> None:
@@ -106,16 +84,3 @@ class Body:
         for start, region in self.regions.items():
             moved = order[start : start + len(region.instructions)]
             reorder(region, [index - start for index in moved], self.lanes)
-
-
-def _dwords_of(live: LaneSet, numbering: Numbering) -> dict[int, bool]:
-    dwords = {}
-    for key, mask in live.items():
-        if key in BANK_START:
-            first, is_vector = BANK_START[key], key in ("vgpr", "agpr")
-        else:
-            (first, *_), is_vector = numbering.locate(key)
-        for dword in range((mask.bit_length() + 1) // 2):
-            if mask >> 2 * dword & 3:
-                dwords[first + dword] = is_vector
-    return dwords

@@ -11,6 +11,7 @@ from mirtools.passes.coexec.body import Body
 from mirtools.passes.coexec.problem import Demand, Order, Priced, Workspace
 from mirtools.passes.coexec.renaming import Fit, Renaming
 from mirtools.passes.coexec.search import Search
+from mirtools.passes.registers import Budget
 
 # How many instructions the model issues in a round, at effort 1, for each instruction of the loop.
 _WORK_PER_INSTRUCTION: Final = 2_000
@@ -18,7 +19,6 @@ _PROGRESS: Final = 0.997  # a round that leaves more of the price than this is i
 _NEAR: Final = 1.01
 _ATTEMPTS: Final = 4
 _IDLE_ATTEMPTS: Final = 2
-_UNLIMITED: Final = 1 << 20
 
 # The shares of the registers that are held back, one after another, while an order does not pack.
 _MARGINS: Final = (0.0, 0.01, 0.03, 0.08)
@@ -53,7 +53,7 @@ class Optimiser:
     live_out: dict[int, LaneSet]
     vgprs: int
     sgprs: int
-    top: int  # how many VGPRs the function has already
+    budget: Budget  # after allocation
     effort: float
     sink_async_copies: bool = False
     latency_scale: float = 1.0
@@ -61,7 +61,7 @@ class Optimiser:
     def virtual(self, body: Body, seeds: Sequence[Order]) -> Outcome:
         """Stay within the budget, or within the present pressure where that is higher."""
         encoder = self._encoder(body)
-        demands = body.demands(body.trace(encoder.numbering, self.live_out))
+        demands = body.demands(self.live_out)
         workspace = self._workspace(body, encoder, demands, body.clobbers)
         workspace.limit_pressure(self.vgprs, self.sgprs, body.order)
         best = self._converge(Search(workspace, [body.order, *seeds]), _THOROUGH)
@@ -88,7 +88,7 @@ class Optimiser:
 
     def _renamed(self, start: Outcome, attempt: int) -> Outcome:
         """A better outcome with other registers, or else the same."""
-        renaming = Renaming(start.body, self.live_out, self.vgprs, self.top)
+        renaming = Renaming(start.body, self.budget)
         if not renaming.webs:
             return start
         fit, is_near = self._with_free_registers(renaming, attempt)
@@ -98,7 +98,7 @@ class Optimiser:
         if best.price >= start.after:
             return start
         body.apply(best.order)
-        moved = sum(first != web.first for web, first in fit.registers.items())
+        moved = renaming.moved(fit.registers)
         ordered = Body(body.function, body.target, body.blocks)
         return Outcome(ordered, start.before, best.price, max(moved, start.renamed))
 
@@ -113,7 +113,9 @@ class Optimiser:
         # A fit that costs more than the start often polishes to less, so the start is no rival.
         fit, price = renaming.original, inf
         for margin in _MARGINS:
-            workspace.limit_pressure(capacity - ceil(capacity * margin), _UNLIMITED, fit.order)
+            workspace.limit_pressure(
+                capacity - ceil(capacity * margin), renaming.scalar_capacity, fit.order
+            )
             search.restart([fit.order, lifted.order, search.best.order])
             wanted = self._converge(search, _RETRY if margin else _THOROUGH)
             reached = renaming.fit(wanted.order, fit, workspace.predecessors)

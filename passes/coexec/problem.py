@@ -123,7 +123,7 @@ class Workspace:
             weights: dict[tuple[int, ...], int] = {}
             entering = leaving = 0
             for value in values:
-                weight = pressure(1, 0) if value.is_vector else pressure(0, 1)
+                weight = value.width * (pressure(1, 0) if value.is_vector else pressure(0, 1))
                 if value.writer == LIVE_IN:
                     entering += weight
                 else:

@@ -11,7 +11,9 @@ from mirtools.passes.coexec.hints import without_hints
 from mirtools.passes.coexec.kernels.layout import CYCLE
 from mirtools.passes.coexec.optimise import Optimiser, Outcome
 from mirtools.passes.coexec.problem import Order
+from mirtools.passes.coexec.renaming import adopt
 from mirtools.passes.coexec.topdown import schedule_region
+from mirtools.passes.registers import Budget
 from mirtools.passes.stage import Stage
 
 if TYPE_CHECKING:
@@ -79,13 +81,11 @@ def _optimiser(options: "CoexecScheduler", analyses: Analyses, stage: Stage) -> 
     vgprs = analyses.occupancy.vgpr_budget(waves)
     if stage != Stage.POST_RA:
         vgprs -= int(vgprs * _ALLOCATOR_SLACK)
-    elif (files := analyses.target.hardware.registers).agprs:
-        vgprs = min((vgprs - analyses.registers.agpr) // 4 * 4, files.vgprs)
     return Optimiser(
         analyses.liveness.live_out,
         vgprs,
         analyses.occupancy.sgpr_budget(waves) - _SPARE_SGPRS,
-        analyses.registers.vgpr,
+        Budget.of(analyses.function, analyses.target, waves),
         options.effort,
         options.sink_async_copies,
         options.latency_scale,
@@ -98,8 +98,7 @@ def _commit(blocks: list[MachineBasicBlock], outcome: Outcome, context: Context)
     if after >= before:
         context.missed(None, f"{subject}: no order beats its predicted {before} cycles")
         return False
-    for block, new in zip(blocks, outcome.body.blocks, strict=True):
-        block.instructions = new.instructions
+    adopt(context.function, outcome.body)
     renamed = f", renaming {outcome.renamed} of its values" if outcome.renamed else ""
     context.applied(None, f"{subject}: predicted cycles go from {before} to {after}{renamed}")
     return True

@@ -1,198 +1,138 @@
-"""Lift a loop's short-lived VGPR values out of their registers, and give them new ones."""
+"""Lift a loop's values out of their registers, and give them new ones for another order."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from mirtools.analysis.cycles.footprints import Numbering
-from mirtools.analysis.lanes import LaneSet, is_debug
+from mirtools.analysis.lanes import is_debug
 from mirtools.mir import MachineFunction, Reg
 from mirtools.passes.coexec.approach import approach
-from mirtools.passes.coexec.assign import Frame, Registers
 from mirtools.passes.coexec.body import Body
-from mirtools.passes.coexec.hints import MOVES, is_spill
 from mirtools.passes.coexec.problem import Demand, Order
-from mirtools.passes.coexec.values import LIVE_IN, Value
-from mirtools.passes.coexec.webs import VGPRS, Web, find_webs
-from mirtools.target import PhysReg, Target
-from mirtools.target.registers import subreg_name
-
-_CLASS_DWORDS = (*range(1, 13), 16, 32)
+from mirtools.passes.registers import Budget, Webs
+from mirtools.passes.registers.assigner import Bases
+from mirtools.passes.registers.reordering import LIVE_IN, Reordering, Value
+from mirtools.passes.registers.rewrite import renamed_block, with_bases
+from mirtools.passes.registers.virtual import VirtualNames
+from mirtools.target.registers import BANK_START
 
 
 class Fit(NamedTuple):
-    """An order, and the first register of each web."""
+    """An order, and the first register of each web of the function."""
 
     order: Order
-    registers: Registers
+    registers: Bases
 
 
 class Renaming:
-    """`lifted` is the body with a virtual register for each web that fits below `budget`."""
+    """`lifted` is the body with a virtual register for each value that can move.
 
-    def __init__(self, body: Body, live_out: dict[int, LaneSet], budget: int, top: int) -> None:
+    `demands` compete for `capacity` vector registers and `scalar_capacity` SGPRs.
+    """
+
+    def __init__(self, body: Body, budget: Budget) -> None:
         self.body = body
-        function, target = body.function, body.target
-        reserved = _reserved_registers(function, target)
-        is_kernel = function.header.mapping("machineFunctionInfo").get("isEntryFunction") == "true"
-        traces = body.trace(Numbering(function, target), live_out)
-        self._frames: list[Frame] = []
-        self.demands: list[Demand] = []  # the values that compete for the usable registers
-        for span, traced in zip(body.spans, traces, strict=True):
-            instrs = body.instrs[span.start : span.stop]
-            webs = find_webs(instrs, traced, target, reserved) if _is_plain(body, span) else []
-            is_cramped = any(map(is_spill, instrs))
-            if is_cramped:
-                # These copies split a long life between the few places that it could have.
-                webs = [web for web in webs if instrs[web.values[0].writer].opcode not in MOVES]
-            usable = {value.dword for value in traced.values if value.writer != LIVE_IN}
-            if is_kernel:  # a callee has saved only the registers that it already writes
-                usable.update(range(budget))
-            usable = {register for register in usable - reserved if register < VGPRS}
-            is_load = ["MayLoad" in target.desc(instr).flags for instr in instrs]
-            clobbers = body.clobbers[span.start : span.stop]
-            frame = Frame(traced, webs, usable, top, clobbers, is_load)
-            staying = _without_idle_gaps(frame) if is_cramped else frame.fixed
-            claims = [value for web in webs for value in _claims(web)]
-            self._frames.append(frame)
-            self.demands.append(Demand(span.start, staying + claims))
-        self.capacity = max(len(frame.usable) for frame in self._frames)
-        self.webs = sum(len(frame.webs) for frame in self._frames)
-        homes = {web: web.first for frame in self._frames for web in frame.webs}
-        self.original = Fit(body.order, homes)
-        self.lifted = body.with_operands(self._virtual_operands())
+        function = _whole_function(body)
+        self._webs = webs = Webs(function, body.target)
+        self._reordering = Reordering(webs, budget, [block.number for block in body.blocks])
+        self.original = Fit(body.order, self._reordering.homes)
+        self.demands = [
+            Demand(span.start, _opened([value for value in values if self._competes(value)]))
+            for span, values in zip(body.spans, self._reordering.values, strict=True)
+        ]
+        vgprs, agprs, self.scalar_capacity = (
+            len(set(range(BANK_START[bank], BANK_START[bank] + count)) - webs.reserved)
+            for bank, count in zip(("vgpr", "agpr", "sgpr"), budget, strict=True)
+        )
+        self.capacity = vgprs + agprs
+        stretches = self._reordering.stretches
+        named = {at.web: None for item in stretches for step in item.steps for at in step.accesses}
+        names = VirtualNames(webs, named)
+        self.webs = len(names)
+        blocks = [renamed_block(stretch, names.name) for stretch in stretches]
+        self.lifted = Body(replace(function, blocks=blocks, _registers={}), body.target, blocks)
 
     def openings(self) -> Iterator[tuple[int, int]]:
         """The first write of each web with each of the others, which `demands` expect to follow."""
-        for span, frame in zip(self.body.spans, self._frames, strict=True):
-            for web in frame.webs:
-                opener, *others = dict.fromkeys(value.writer for value in web.values)
-                yield from ((span.start + opener, span.start + other) for other in others)
+        for span, values in zip(self.body.spans, self._reordering.values, strict=True):
+            openers = _openers(values)
+            pairs = {(openers.get(value.web, value.writer), value.writer) for value in values}
+            yield from ((span.start + a, span.start + b) for a, b in sorted(pairs) if a != b)
 
     def fit(self, wanted: Order, start: Fit, predecessors: Sequence[Sequence[int]]) -> Fit:
         """Registers for the wanted order, or for the nearest that can be reached from `start`."""
+        if bases := self._reordering.assign(self._local(wanted)):
+            return Fit(wanted, bases)
+        steps = [span[:-1] for span in self.body.spans]
+        edges = [
+            [
+                (i - span.start, at - span.start)
+                for at in span
+                for i in predecessors[at]
+                if i in span
+            ]
+            for span in steps
+        ]
+        orders, bases = approach(
+            self._reordering, self._local(wanted), self._local(start.order), start.registers, edges
+        )
         order: list[int] = []
-        registers: Registers = {}
-        for span, frame in zip(self.body.spans, self._frames, strict=True):
-            local = [index - span.start for index in wanted[span.start : span.stop]]
-            if (assigned := frame.assign(local)) is None:
-                local, assigned = approach(
-                    frame,
-                    local,
-                    [index - span.start for index in start.order[span.start : span.stop]],
-                    {web: start.registers[web] for web in frame.webs},
-                    [[i - span.start for i in predecessors[at] if i in span] for at in span],
-                )
-            order += (span.start + index for index in local)
-            registers |= assigned
-        return Fit(tuple(order), registers)
+        for span, local in zip(self.body.spans, orders, strict=True):
+            order += (*(span.start + index for index in local), span[-1])
+        return Fit(tuple(order), bases)
 
-    def realise(self, order: Order, registers: Registers) -> Body:
-        """A new body with this order and these registers."""
-        edits: dict[int, dict[int, Reg]] = {}
-        for web, index, at, operand, register in self._operands():
-            moved = register._replace(first=register.first + registers[web] - web.first)
-            edits.setdefault(index, {})[at] = operand.renamed(moved.name)
-        renamed = self.body.with_operands(edits)
-        renamed.apply(order)
-        self._forget_variables(renamed)
-        return Body(self.body.function, self.body.target, renamed.blocks)
+    def realise(self, order: Order, registers: Bases) -> Body:
+        """The body of a new function, with this order and these registers."""
+        function = with_bases(self._webs, registers)
+        blocks = [function.block(block.number) for block in self.body.blocks]
+        Body(function, self.body.target, blocks).apply(order)
+        # A debugger is better told nothing about a variable than sent to the wrong register.
+        for instr in (instr for block in blocks for instr in block if is_debug(instr)):
+            for at, operand in enumerate(instr.operands):
+                if type(operand) is Reg and self._webs.locator.span(operand):
+                    instr.set_operand(at, Reg("$noreg"))
+        return Body(function, self.body.target, blocks)
 
-    def _operands(self) -> Iterator[tuple[Web, int, int, Reg, PhysReg]]:
-        for span, frame in zip(self.body.spans, self._frames, strict=True):
-            for web in frame.webs:
-                for index, at in web.operands:
-                    operand = self.body.instrs[span.start + index].operands[at]
-                    assert isinstance(operand, Reg)
-                    register = self.body.target.register(operand.name)
-                    assert register
-                    yield web, span.start + index, at, operand, register
+    def moved(self, registers: Bases) -> int:
+        """How many values these registers move."""
+        return sum(map(int.__ne__, registers, self.original.registers))
 
-    def _virtual_operands(self) -> dict[int, dict[int, Reg]]:
-        names: dict[Web, str] = {}
-        edits: dict[int, dict[int, Reg]] = {}
-        for web, index, at, operand, register in self._operands():
-            dwords = next(size for size in _CLASS_DWORDS if size >= web.width)
-            part = subreg_name(register.first - web.first, register.dwords)
-            edits.setdefault(index, {})[at] = Reg(
-                names.setdefault(web, f"%web{len(names)}"),
-                operand.flags,
-                "" if register.dwords == dwords else part,
-                f"vreg_{32 * dwords}" if dwords > 1 else "vgpr_32",
-            )
-        return edits
+    def _competes(self, value: Value) -> bool:
+        return self._webs.webs[value.web].first + value.offset not in self._webs.reserved
 
-    def _forget_variables(self, renamed: Body) -> None:
-        """A debugger is better told nothing about a variable than sent to the wrong register."""
-        target = self.body.target
-        for block, frame in zip(renamed.blocks, self._frames, strict=True):
-            vacated = {value.dword for web in frame.webs for value in web.values}
-            for instr in filter(is_debug, block):
-                for at, operand in enumerate(instr.operands):
-                    register = target.register(operand.name) if type(operand) is Reg else None
-                    if register and any(unit // 2 in vacated for unit in register.units):
-                        instr.set_operand(at, Reg("$noreg"))
+    def _local(self, order: Order) -> list[list[int]]:
+        """Each block's order, without the marker at its end."""
+        spans = self.body.spans
+        return [[at - span.start for at in order[span.start : span.stop - 1]] for span in spans]
 
 
-def _claims(web: Web) -> Iterator[Value]:
+def adopt(function: MachineFunction, body: Body) -> None:
+    """Give a function the code of a body, and the registers that go with it."""
+    for block, new in zip(function.blocks, _whole_function(body).blocks, strict=True):
+        block.instructions, block.live_ins = new.instructions, new.live_ins
+
+
+def _whole_function(body: Body) -> MachineFunction:
+    own = {block.number: block for block in body.blocks}
+    return replace(body.function, blocks=[own.get(old.number, old) for old in body.function.blocks])
+
+
+def _openers(values: Sequence[Value]) -> dict[int, int]:
+    """The first writer of each web that is born in the block."""
+    openers: dict[int, int] = {}
+    for value in values:
+        openers[value.web] = min(openers.get(value.web, value.writer), value.writer)
+    return {web: writer for web, writer in openers.items() if writer != LIVE_IN}
+
+
+def _opened(values: Sequence[Value]) -> list[Value]:
     """A tuple takes all its registers with its first write: little else fits in the gaps."""
-    opener = web.values[0].writer
-    seen = set()
-    for value in web.values:
-        yield value if value.dword in seen else replace(value, writer=opener)
-        seen.add(value.dword)
-
-
-def _without_idle_gaps(frame: Frame) -> list[Value]:
-    """The values that stay, each lasting until the next unless a web lived between them.
-
-    A register that llc left idle although it had to spill is the wrong shape for anything.
-    """
-    movable = {value for web in frame.webs for value in web.values}
-    joined: list[Value] = []
-    last = None
-    for value in sorted([*frame.fixed, *movable], key=lambda value: (value.dword, value.writer)):
-        if value in movable:
-            last = None
-        elif last and last.dword == value.dword:
-            last.readers, last.is_live_out = value.readers or [value.writer], value.is_live_out
-        else:
-            last = replace(value)
-            joined.append(last)
-    return joined
-
-
-def _is_plain(body: Body, span: range) -> bool:
-    """Whether liveness tells the whole truth about this block's registers.
-
-    It does not where EXEC changes between two vector instructions, which leaves old values in the
-    lanes that a write skips, or where an instruction may reach registers that it does not name.
-    """
-    exec_mask = body.lanes.of("$exec")
-    assert exec_mask
-    has_begun = has_ended = False
-    for instr in body.instrs[span.start : span.stop]:
-        desc = body.target.desc(instr)
-        if desc.flags & {"Call", "Unknown"} or desc.name.startswith(("INLINEASM", "S_SET_")):
-            return False
-        reads, writes, _ = body.lanes.effects(instr)
-        if any(lanes.key == "vgpr" for lanes in reads + writes):
-            if has_ended:
-                return False
-            has_begun = True
-        if any(lanes.key == exec_mask.key and lanes.mask & exec_mask.mask for lanes in writes):
-            # Threads that rejoin at the top of a block follow the control flow that liveness sees.
-            has_ended |= has_begun or not desc.name.startswith(("S_OR_B32", "S_OR_B64"))
-    return True
-
-
-def _reserved_registers(function: MachineFunction, target: Target) -> set[int]:
-    """VGPRs that hold SGPR spills or whole-wave values, whose inactive lanes are live."""
-    info = function.header.mapping("machineFunctionInfo")
-    names: Sequence[object] = [
-        *info.get("wwmReservedRegs", ()),
-        *info.get("spillPhysVGPRs", ()),
-        info.get("vgprForAGPRCopy"),
-    ]
-    registers = filter(None, (target.register(str(name)) for name in names))
-    return {unit // 2 for register in registers for unit in register.units if unit // 2 < VGPRS}
+    openers = _openers(values)
+    seen: set[tuple[int, int]] = set()
+    opened = []
+    for value in sorted(values, key=lambda value: value.writer):
+        registers = [(value.web, at) for at in range(value.offset, value.offset + value.width)]
+        is_first = value.web in openers and seen.isdisjoint(registers)
+        opened.append(value._replace(writer=openers[value.web]) if is_first else value)
+        seen.update(registers)
+    return opened

@@ -1,82 +1,58 @@
-"""The values of one block, a dword at a time: who writes each, who reads it, and if it lives on.
-
-Every order that keeps the register dependences has the same values, so the search can work out the
-pressure of an order from the places of each value's readers.
-"""
+"""The values of a block before allocation: who writes each, who reads it, and if it lives on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Final, NamedTuple
 
-from mirtools.analysis.cycles.footprints import Numbering
+from mirtools.analysis.lanes import LaneSet
 from mirtools.mir import MachineInstr, Reg, RegFlag
+from mirtools.passes.registers.accesses import Locator
+from mirtools.passes.registers.operands import BANKS, SGPR
+from mirtools.passes.registers.reordering import LIVE_IN, Value
 
-LIVE_IN: Final = -1
-
-
-@dataclass(eq=False, slots=True)
-class Value:
-    dword: int
-    is_vector: bool
-    writer: int
-    readers: list[int] = field(default_factory=list)
-    is_live_out: bool = False
+__all__ = ["LIVE_IN", "Value", "trace_values"]
 
 
-class BlockValues(NamedTuple):
-    """`operands` has, for each instruction, the values of each register operand by its index."""
-
-    values: list[Value]
-    operands: list[dict[int, list[Value]]]
-
-
-def trace_values(
-    instrs: Sequence[MachineInstr], numbering: Numbering, live_out: dict[int, bool]
-) -> BlockValues:
-    """`live_out` has each dword that is live after the block, and whether it is a vector's."""
-    current: dict[int, Value] = {}
-    values: list[Value] = []
-
-    def new_value(dword: int, is_vector: bool, writer: int) -> Value:
-        value = current[dword] = Value(dword, is_vector, writer)
-        values.append(value)
-        return value
-
-    def read(dword: int, is_vector: bool, reader: int) -> Value:
-        value = current.get(dword) or new_value(dword, is_vector, LIVE_IN)
-        if not value.readers or value.readers[-1] != reader:
-            value.readers.append(reader)
-        return value
-
-    operands = []
+def trace_values(instrs: Sequence[MachineInstr], locator: Locator, live: LaneSet) -> list[Value]:
+    """A dword at a time. `live` is what is live after the block."""
+    current: dict[int, tuple[bool, int, list[int]]] = {}  # is it a vector's; writer; readers
+    ended = []
     for index, instr in enumerate(instrs):
-        accessed: dict[int, list[Value]] = {}
         written = []
-        for place, operand in enumerate(instr.operands):
-            if type(operand) is not Reg:
+        for operand in instr.operands:
+            if type(operand) is not Reg or not (span := locator.span(operand)):
                 continue
-            dwords, is_vector = numbering.locate(operand.name, operand.subreg)
-            if operand.flags & RegFlag.DEF:
-                written.append((place, dwords, is_vector))
-                if is_vector and _may_keep_old_bits(operand):
-                    for dword in dwords:
-                        if dword in current or operand.is_physical:
-                            read(dword, is_vector, index)
-            elif not operand.flags & RegFlag.UNDEF:
-                accessed[place] = [read(dword, is_vector, index) for dword in dwords]
-        for place, dwords, is_vector in written:
-            accessed[place] = [
-                value
-                if (value := current.get(dword)) and value.writer == index
-                else new_value(dword, is_vector, index)
-                for dword in dwords
-            ]
-        operands.append(accessed)
-    for dword, is_vector in live_out.items():
-        (current.get(dword) or new_value(dword, is_vector, LIVE_IN)).is_live_out = True
-    return BlockValues(values, operands)
+            dwords, is_vector = range(span.first, span.stop), span.bank != SGPR
+            if operand.is_def:
+                written += [(dword, is_vector) for dword in dwords]
+            for dword in dwords:
+                if _reads(operand, is_vector, dword in current):
+                    readers = current.setdefault(dword, (is_vector, LIVE_IN, []))[2]
+                    readers += [] if index in readers[-1:] else [index]
+        for dword, is_vector in dict.fromkeys(written):
+            ended += [(dword, current[dword], False)] if dword in current else []
+            current[dword] = is_vector, index, []
+    leaving = _dwords_of(live, locator)
+    for dword, is_vector in leaving.items():
+        current.setdefault(dword, (is_vector, LIVE_IN, []))
+    ended += ((dword, life, dword in leaving) for dword, life in current.items())
+    return [
+        Value(dword, 0, 1, is_vector, writer, tuple(readers), is_live_out)
+        for dword, (is_vector, writer, readers), is_live_out in ended
+    ]
 
 
-def _may_keep_old_bits(operand: Reg) -> bool:
+def _reads(operand: Reg, is_vector: bool, is_defined: bool) -> bool:
     """An implicit definition often only tells the verifier about the rest of a tuple."""
-    return operand.is_implicit or (operand.name + operand.subreg).endswith(("lo16", "hi16"))
+    if operand.is_use:
+        return not operand.flags & RegFlag.UNDEF
+    is_partial = operand.is_implicit or (operand.name + operand.subreg).endswith(("lo16", "hi16"))
+    return is_vector and is_partial and (is_defined or operand.is_physical)
+
+
+def _dwords_of(live: LaneSet, locator: Locator) -> dict[int, bool]:
+    dwords = {}
+    for key, mask in live.items():
+        span = locator.span(Reg(f"${key}0" if key in BANKS else key))
+        for dword in range((mask.bit_length() + 1) // 2) if span else ():
+            if span and mask >> 2 * dword & 3:
+                dwords[span.first + dword] = span.bank != SGPR
+    return dwords

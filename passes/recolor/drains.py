@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mirtools.analysis import Analyses
-from mirtools.passes.recolor.accesses import Access, Step, Stretch
+from mirtools.passes.registers.accesses import Access, Step, Stretch
 
 
 class Result(NamedTuple):

@@ -5,11 +5,12 @@ from math import log
 from typing import NamedTuple
 
 from mirtools.analysis import Analyses
-from mirtools.passes.recolor.accesses import REGISTERS, Access, Step, Stretch
 from mirtools.passes.recolor.drains import is_expert
 from mirtools.passes.recolor.kernels.tables import GROUP_SIZE, NONE, SLOTS, UNIT
 from mirtools.passes.recolor.reuse import find_reuses
-from mirtools.passes.recolor.vopd import Pair, find_pairs
+from mirtools.passes.registers.accesses import Access, Step, Stretch
+from mirtools.passes.registers.operands import VGPRS
+from mirtools.passes.registers.vopd import Pair, find_pairs
 from mirtools.passes.vgpr_encoding.demands import RESET, Role, demand_of, role_of, slots_of
 from mirtools.target.delay import continues_accumulator
 
@@ -73,7 +74,7 @@ class Prices:
         for earlier, later, instructions in find_reuses(stretch, loops, expert, target):
             below, above = earlier.stop - earlier.first - 1, later.stop - later.first
             amount = round(price * instructions)
-            self._add_rule(earlier, later, -below, 2 * REGISTERS - 1, below + above, amount)
+            self._add_rule(earlier, later, -below, 2 * VGPRS - 1, below + above, amount)
 
     def locate(self, access: Access) -> tuple[int, int, int]:
         """An operand's web in the search, its offset from that web's base, and its width."""

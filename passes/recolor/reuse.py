@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mirtools.passes.recolor.accesses import Access, Step, Stretch
+from mirtools.passes.registers.accesses import Access, Step, Stretch
 from mirtools.target import Target
 from mirtools.target.hazards.summary import spacing
 

@@ -11,13 +11,13 @@ from mirtools.passes.recolor.kernels import (
     commands,
     draining,
     levels,
-    packing,
     planning,
     polishing,
     switches,
 )
 from mirtools.passes.recolor.kernels import tables as t
 from mirtools.passes.recolor.problem import Problem
+from mirtools.passes.registers.kernels.packing import GROUPS as ALL_GROUPS
 
 # Temperatures are in 256ths of the price of an instruction.
 _PLAN_HEATS = (60, 30)
@@ -59,7 +59,7 @@ class _Plan(NamedTuple):
 
 @cache
 def _native() -> NativeFunction:
-    modules = [t, board, commands, draining, levels, packing, planning, polishing, switches]
+    modules = [t, board, commands, draining, levels, planning, polishing, switches]
     return NativeFunction(commands.recolor, modules)
 
 
@@ -68,11 +68,10 @@ class Searcher:
 
     def __init__(self, problem: Problem, registers: int, budget: int) -> None:
         self._search = search = problem.search
-        self._loop_rows = problem.loop_rows
+        self._problem = problem
         self._budget = budget
         self._floor = min(_whole_blocks(registers), budget)
         self._call = _native().bind([search[0], *(part for table in search[1:] for part in table)])
-        self._order = _packing_order(search.webs)
         self._plans = count()
         self._patience = 0
         self.start = self.best = self._polished(search.webs.home[:], self._floor, 0)
@@ -107,13 +106,14 @@ class Searcher:
         ]
         for bases in (kept, [t.NONE] * len(kept)):
             webs.group[:] = groups
-            webs.base[t.GROUPS :] = array("q", bases[t.GROUPS :])
             # A nearly full register file takes long to pack, which pays while nothing else has.
             is_stubborn = self.best is self.start and overflow <= _NEARLY_FITS
             evictions = (
                 _STUBBORN_EVICTIONS if is_stubborn and ceiling == self._budget else _EVICTIONS
             )
-            found = self._place(ceiling, _POLISH_SWEEPS, evictions * self._patience)
+            if (packed := self._packed(bases, ceiling, evictions * self._patience)) is None:
+                continue
+            found = self._polished(packed, ceiling, _POLISH_SWEEPS)
             self._offer(found)
             if found.price - self._block_price(found.ceiling) <= planned * _CLOSE_ENOUGH:
                 break
@@ -129,21 +129,26 @@ class Searcher:
             groups[:] = min(plans).groups
         return min(plans)
 
-    def _polished(self, bases: t.Ints, ceiling: int, sweeps: int) -> Assignment:
-        webs = self._search.webs
-        webs.base[:], webs.group[:] = bases, _groups_of(bases)
-        return self._place(ceiling, sweeps, 0)
+    def _packed(self, bases: list[int], ceiling: int, evictions: int) -> "t.Ints | None":
+        """Give registers to the webs that have none, in their planned groups if there is room."""
+        problem, packer = self._problem, self._problem.packer
+        self._run(commands.PRICE_DETOURS, ceiling, 0, 0)
+        for group in range(t.GROUPS):
+            packer.detours[group::ALL_GROUPS] = self._search.board.detours[group :: t.GROUPS]
+        packer.stops = [min((group + 1) * t.GROUP_SIZE, ceiling) for group in range(ALL_GROUPS)]
+        bases[: t.GROUPS] = self._search.webs.home[: t.GROUPS]
+        return packer.pack(bases, problem.queue, evictions * len(bases), rules=problem.rules)
 
-    def _place(self, ceiling: int, sweeps: int, evictions: int) -> Assignment:
-        """Give registers to the webs that have none, then polish."""
+    def _polished(self, bases: t.Ints, ceiling: int, sweeps: int) -> Assignment:
         search, webs = self._search, self._search.webs
-        search.board.queue[: len(self._order)] = self._order
-        search.settings[t.EVICTIONS] = evictions * len(webs.base)
-        price = self._run(commands.PLACE, ceiling, sweeps, _POLISH_HEAT)
+        webs.base[:], webs.group[:] = bases, _groups_of(bases)
+        price = self._run(commands.POLISH, ceiling, sweeps, _POLISH_HEAT)
         stops = map(int.__add__, webs.base[t.GROUPS :], webs.width[t.GROUPS :])
         used = min(max(self._floor, _whole_blocks(max(stops, default=0))), self._budget)
         has_switch = search.rows.has_switch
-        counts = Switches(sum(has_switch), sum(sum(has_switch[rows]) for rows in self._loop_rows))
+        counts = Switches(
+            sum(has_switch), sum(sum(has_switch[rows]) for rows in self._problem.loop_rows)
+        )
         return Assignment(price + self._block_price(used), used, counts, webs.base[:])
 
     def _block_price(self, ceiling: int) -> int:
@@ -158,16 +163,6 @@ class Searcher:
         settings[t.COMMAND], settings[t.CEILING] = command, ceiling
         settings[t.SWEEPS], settings[t.HEAT] = sweeps, heat
         return self._call()
-
-
-def _packing_order(webs: t.Webs) -> t.Ints:
-    """The last choose first: those confined to low registers, then the wide, then the busy."""
-
-    def urgency(web: int) -> tuple[int, ...]:
-        reach = webs.highest[web] // t.GROUP_SIZE
-        return -reach, webs.width[web], webs.heat[web], -webs.born[web]
-
-    return array("q", sorted(range(t.GROUPS, len(webs.base)), key=urgency))
 
 
 def _groups_of(bases: t.Ints) -> t.Ints:

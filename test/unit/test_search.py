@@ -12,10 +12,10 @@ from mirtools.analysis.cycles import model_function
 from mirtools.analysis.cycles.encode import Encoder
 from mirtools.mir import Module, format_mir
 from mirtools.passes import Stage
-from mirtools.passes.coexec.assign import Frame
 from mirtools.passes.coexec.body import Body
 from mirtools.passes.coexec.problem import Workspace
 from mirtools.passes.coexec.search import Search
+from mirtools.passes.registers.reordering import Reordering
 
 HEADER = "tracksRegLiveness: true\nmachineFunctionInfo: { isEntryFunction: true }\n"
 QUICK = {"coexec-scheduler-effort": 0.2}
@@ -108,7 +108,7 @@ def test_random_loops_are_proved_and_no_slower(cpu):
 
 
 def test_an_order_that_does_not_pack_is_approached_safely(monkeypatch):
-    monkeypatch.setattr(Frame, "assign", lambda frame, order: None)
+    monkeypatch.setattr(Reordering, "assign", lambda self, orders: None)
     assert geometric_mean(schedule_random_loops("gfx1250", range(100, 120))) < 0.9
 
 

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from mirtools.passes.recolor.kernels import tables as t
 from mirtools.passes.recolor.kernels.board import put
 from mirtools.passes.recolor.kernels.levels import enter_level
-from mirtools.passes.recolor.kernels.packing import pack
 from mirtools.passes.recolor.kernels.planning import plan
 from mirtools.passes.recolor.kernels.polishing import polish, total_price
-from mirtools.passes.recolor.kernels.switches import recount
+from mirtools.passes.recolor.kernels.switches import recount, regroup
 
-PLAN, PLACE = range(2)
+PLAN, PRICE_DETOURS, POLISH = range(3)
 
 
 def recolor(arrays: Sequence[t.Ints]) -> int:
@@ -19,19 +18,28 @@ def recolor(arrays: Sequence[t.Ints]) -> int:
         return plan(search)
     recount(search)
     enter_level(search, 0)
+    if search.settings[t.COMMAND] == PRICE_DETOURS:
+        _price_detours(search)
+        return search.settings[t.PRICE]
     _restore_board(search)
-    if not pack(search):
-        return t.UNAFFORDABLE
     polish(search)
     return total_price(search)
+
+
+def _price_detours(search: t.Search) -> None:
+    for web in range(t.GROUPS, search.settings[t.WEBS]):
+        own = search.webs.group[web]
+        for group in range(t.GROUPS):
+            change = regroup(search, web, group)
+            search.board.detours[web * t.GROUPS + group] = max(change, 4) * (group != own)
+            regroup(search, web, own)
 
 
 def _restore_board(search: t.Search) -> None:
     for cell in range(t.GROUPS * t.GROUP_SIZE * search.settings[t.WORDS]):
         search.board.taken[cell] = 0
     for web in range(search.settings[t.WEBS]):
-        if search.webs.base[web] != t.NONE:
-            put(search, web, search.webs.base[web])
+        put(search, web, search.webs.base[web])
 
 
 def _unflatten(a: Sequence[t.Ints]) -> t.Search:
@@ -48,6 +56,6 @@ def _unflatten(a: Sequence[t.Ints]) -> t.Search:
         t.Level(a[41], a[42], a[43], a[44], a[45], a[46], a[47],
                 a[48], a[49], a[50], a[51], a[52], a[53]),
         t.Pressure(a[54], a[55], a[56]),
-        t.Board(a[57], a[58], a[59], a[60], a[61], a[62]),
+        t.Board(a[57], a[58], a[59]),
     )
     # fmt: on

@@ -18,10 +18,10 @@ UNAFFORDABLE: Final = 1 << 50
 UNIT: Final = 64
 
 # The entries of `settings`.
-SETTINGS: Final = 12
+SETTINGS: Final = 11
 WEBS, EDGES, LANDINGS, CHECKPOINTS, WORDS = range(5)  # sizes
 COMMAND, CEILING, SWEEPS, HEAT = range(5, 9)  # what to do
-SEED, EVICTIONS, PRICE = range(9, SETTINGS)  # what the search updates
+SEED, PRICE = range(9, SETTINGS)  # what the search updates
 
 
 class Webs(NamedTuple):
@@ -127,13 +127,10 @@ class Pressure(NamedTuple):
 
 
 class Board(NamedTuple):
-    """Which register is taken when, and what packing needs to remember."""
+    """Which register is taken when, and what the packer is told."""
 
     taken: Ints  # for each register, one bit per time
-    queue: Ints
-    evictions: Ints
-    ransom: Ints  # scratch, by base
-    seen: Ints  # scratch, by base
+    detours: Ints  # for each web and group, what moving it there would cost
     clashes: Ints  # scratch, by base
 
 

@@ -6,7 +6,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from mirtools.mir import Imm, Reg
-from mirtools.passes.recolor.accesses import Access, Step
+from mirtools.passes.registers.accesses import Access, Step
+from mirtools.passes.registers.operands import VGPR
 from mirtools.target import InstrDesc, Target
 
 _BANKS = 4
@@ -64,7 +65,12 @@ def _rules(first: Step, second: Step, target: Target) -> list[Apart] | None:
     rules = []
     for name, period in periods.items():
         one, other = (step.access_at(step.desc.index.get(name, -1)) for step in (first, second))
-        if one and other and (one.web, one.first) != (other.web, other.first):
+        if (
+            one
+            and other
+            and one.bank == other.bank == VGPR
+            and (one.web, one.first) != (other.web, other.first)
+        ):
             rules.append(Apart(one, other, period))
     return rules
 

@@ -1,0 +1,1 @@
+"""The packer, which is compiled to machine code."""
