@@ -1,8 +1,7 @@
 """Where EXEC may hold fewer lanes than on entry, and where it may grow.
 
 A *cover* is a few scalar registers that between them hold every lane that was on at entry. EXEC is
-full where it is a cover by itself. That follows saved masks, the two sides of a branch, and loops
-that lanes leave one by one.
+full where it is a cover by itself. That follows saved masks and the two sides of a branch.
 """
 
 import re
@@ -72,8 +71,7 @@ def find_exec_facts(
                     facts.partial.add(step.time)
                 covers = tracker.after(step, covers, step.time in facts.writers)
             for successor in flow.successors[number]:
-                known = entering.get(successor, covers)
-                common = _least(one | other for one in known for other in covers)
+                common = covers & entering.get(successor, covers)
                 if common != entering.get(successor):
                     entering[successor] = common
                     stale.add(successor)

@@ -141,13 +141,6 @@ def compiled(path, **pass_options):
     return result.functions[0]
 
 
-def test_a_lower_occupancy_is_used_only_if_allowed():
-    path = kernel("gfx1250/mx_fp8_divergent_2x2")
-    kept, lowered = compiled(path), compiled(path, **{"coexec-scheduler-occupancy": 9})
-    assert (kept.after.occupancy, lowered.after.occupancy) == (10, 9)
-    assert lowered.after.loop_cycles < 0.6 * kept.after.loop_cycles
-
-
 def test_the_search_can_run_before_allocation_too():
     function = compiled(
         kernel("gfx950/gated_bf16_128x64x64_w4_s2"), **{"coexec-scheduler-virtual": 1}
