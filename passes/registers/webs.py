@@ -27,6 +27,7 @@ from mirtools.passes.registers.lifetimes import find_live_ins
 from mirtools.passes.registers.operands import ALL, SGPR, VGPRS
 from mirtools.passes.registers.reserved import obstacle, reserved_registers
 from mirtools.target import Target
+from mirtools.target.entry import find_entry_sequence
 from mirtools.target.msb import GROUP_SIZE
 
 _FREE = -1
@@ -118,11 +119,17 @@ class Webs:
 
 def _fixed_prologue(timeline: list[Stretch]) -> list[Step]:
     """gfx1250's entry sequence; and the loads that firmware skips if it has preloaded arguments."""
+    fixed = []
+    for stretch in timeline[:2]:
+        issued = [step for step in stretch.steps[:16] if "Meta" not in step.desc.flags]
+        sequence = find_entry_sequence(step.instr for step in issued)
+        fixed += [step for step in issued if step.instr in sequence]
     steps = timeline[0].steps
-    accesses = (access for step in steps for access in step.accesses if access.writes)
-    if steps and steps[-1].desc.name == "S_BRANCH" and all(at.bank == SGPR for at in accesses):
-        return steps
-    return [step for step in steps if step.desc.name.startswith("GLOBAL_PREFETCH")][:1]
+    written = (access.bank for step in steps for access in step.accesses if access.writes)
+    is_header = (
+        steps and steps[-1].desc.name == "S_BRANCH" and all(bank == SGPR for bank in written)
+    )
+    return fixed + steps if is_header else fixed
 
 
 class _Builder:
