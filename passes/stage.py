@@ -5,6 +5,9 @@ from enum import IntEnum
 from mirtools.mir import MachineFunction, RegFlag
 from mirtools.target import Target
 
+# A header key of ours. Lifted code may hold waits, which would otherwise pass for a later stage.
+LIFTED_KEY = "isLifted"
+
 
 class Stage(IntEnum):
     """A cut in llc 22's pipeline. Later stages compare greater."""
@@ -39,6 +42,8 @@ _FACTS = {
 
 def possible_stages(function: MachineFunction, target: Target) -> tuple[list[Stage], str]:
     """The stages that a function may be at, in order, and the evidence against the others."""
+    if function.header.flag(LIFTED_KEY):
+        return [Stage.POST_RA], "has been lifted"
     defs = [operand for instr in function.walk() for operand in instr.defs()]
     virtual = [operand for operand in defs if operand.is_virtual]
     if virtual:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from dataclasses import replace
 
 from mirtools.cli.arguments import comma_list
 from mirtools.cli.running import add_running_arguments, printer, show_remarks
@@ -18,9 +19,13 @@ from mirtools.passes.registry import Registry
 from mirtools.target.description import require_supported
 from mirtools.target.prepare import prepare
 
+_LIFT = "amdgpu-lift"
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", nargs="?", default="-", help="MIR or IR (default: standard input)")
+    parser.add_argument(
+        "file", nargs="?", default="-", help="MIR, IR or assembly (default: standard input)"
+    )
     parser.add_argument("-o", dest="output", metavar="OUT", default="-", help="where to write MIR")
     parser.add_argument(
         "--run-pass",
@@ -43,14 +48,19 @@ def run(arguments: argparse.Namespace) -> int:
     names = [name for name in arguments.run_pass if name != "none"]
     passes = registry.build(names, arguments.pass_options)
     observer = printer(arguments)
-    module = _read(arguments, passes)
+    if arguments.language == "asm" or (not arguments.language and is_assembly(arguments.file)):
+        module, remarks = _read_assembly(arguments, passes)
+    else:
+        module, remarks = _read(arguments, passes), []
 
-    remarks: list[Remark] = []
     seconds: dict[str, float] = {}
     if passes:
         runner = PassRunner(prepare(module, arguments.mcpu), not arguments.no_check, observer)
+        if passes[0].name == _LIFT:
+            # Lifted code lacks its waits, so only lowering it again gives something to prove.
+            replace(runner, check=False).run_module(module, [passes.pop(0)])
         runner.run_module(module, passes)
-        remarks, seconds = runner.remarks, runner.seconds
+        remarks, seconds = remarks + runner.remarks, runner.seconds
     if not arguments.exact:
         remarks += caveats(module, arguments.mcpu)
     show_remarks(remarks, arguments.remarks)
@@ -72,6 +82,23 @@ def run(arguments: argparse.Namespace) -> int:
         outputs.append((arguments.json, json.dumps(log, indent=2) + "\n"))
     write_outputs(outputs)
     return 0
+
+
+def is_assembly(path: str) -> bool:
+    return path.endswith((".s", ".S", ".amdgcn"))
+
+
+def _read_assembly(
+    arguments: argparse.Namespace, passes: list[Pass]
+) -> tuple[Module, list[Remark]]:
+    from mirtools.driver.assembly.as_mir import as_mir, wants_lifting
+    from mirtools.target.assembly import read_assembly
+
+    if arguments.exact or arguments.stop_before or arguments.stop_after:
+        where = Position(display_name(arguments.file))
+        raise MirError("--exact, -stop-before and -stop-after do not apply to assembly", where)
+    lifts = wants_lifting(passes) and arguments.run_pass != ["none"]
+    return as_mir(read_assembly(arguments.file, arguments.mcpu), lifts, arguments.pass_options)
 
 
 def _read(arguments: argparse.Namespace, passes: list[Pass]) -> Module:

@@ -10,7 +10,7 @@ from mirtools.passes.lower.marks import PHASE_HINTS
 from mirtools.passes.lower.nops import lift_nops
 from mirtools.passes.lower.pairs import split_pairs
 from mirtools.passes.lower.waits import lift_waits
-from mirtools.passes.stage import Stage
+from mirtools.passes.stage import LIFTED_KEY, Stage
 from mirtools.target import Target
 from mirtools.target.assembly import INLINE_ASM
 from mirtools.target.opaque import opaque_words
@@ -49,7 +49,7 @@ def lift(function: MachineFunction, target: Target) -> None:
     _free_arithmetic(function, target)
     mark_early_clobbers(function, target)
     _list_live_ins(function, target)
-    function.header.set("noVRegs", True)
+    function.header.set(LIFTED_KEY, True)
 
 
 def _fence_unread(function: MachineFunction, target: Target) -> None:

@@ -12,7 +12,7 @@ from mirtools.passes.lower.nops import insert_nops
 from mirtools.passes.lower.pairs import join_pairs
 from mirtools.passes.lower.relative import bundle_relative_runs
 from mirtools.passes.lower.waits import drop_replay_waits, insert_waits
-from mirtools.passes.stage import Stage
+from mirtools.passes.stage import LIFTED_KEY, Stage
 from mirtools.passes.vgpr_encoding import LowerVgprEncoding
 from mirtools.target import Target
 from mirtools.target.delay import DELAY
@@ -35,6 +35,7 @@ class Lower(Pass):
 
 def lower(function: MachineFunction, target: Target, at_stage: StageHook | None = None) -> None:
     """The inverse of `lift`. `at_stage` is called where llc would stand at each later stage."""
+    function.header.entries.pop(LIFTED_KEY, None)
     if target.hardware.has_vopd:
         join_pairs(function, target)
     insert_waits(function, target)
