@@ -81,8 +81,8 @@ class Counters:
 
     counter_of: Mapping[Queue, str]
     waits: Mapping[str, Mapping[str, int]]
-    # A load may overwrite the result of an unfinished load of the same queue.
-    writes_in_order: frozenset[Queue]
+    # For a load of one queue, the queues whose unfinished results it may overwrite.
+    writes_after: Mapping[Queue, tuple[Queue, ...]]
 
     @cache  # noqa: B019
     def queues_on(self, counter: str) -> tuple[Queue, ...]:
@@ -276,7 +276,7 @@ GFX9_COUNTERS: Final = Counters(
         Queue.FLAT_LDS: "lgkmcnt",
     },
     waits={"S_WAITCNT": {"vmcnt": 0xC00F, "expcnt": 0x70, "lgkmcnt": 0xF00}},
-    writes_in_order=frozenset({Queue.VECTOR, Queue.LDS}),
+    writes_after={Queue.VECTOR: (Queue.VECTOR, Queue.FLAT_VECTOR), Queue.LDS: (Queue.LDS,)},
 )
 
 GFX1250_COUNTERS: Final = Counters(
@@ -305,5 +305,5 @@ GFX1250_COUNTERS: Final = Counters(
         "S_WAIT_TENSORCNT": {"tensorcnt": 0x3F},
         ALU_WAIT: {"va_vdst": 0xF000, "vm_vsrc": 0x1C},
     },
-    writes_in_order=frozenset({Queue.LDS}),
+    writes_after={Queue.LDS: (Queue.LDS,)},
 )

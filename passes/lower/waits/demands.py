@@ -168,8 +168,6 @@ def _emptied_around(
         return (), (Queue.VECTOR,)
     if name.startswith("GLOBAL_WB") and cache_scope(instr, desc) >= AGENT_SCOPE:
         return (Queue.VECTOR, Queue.STORES), (Queue.STORES,)
-    if name == "DS_ATOMIC_ASYNC_BARRIER_ARRIVE_B64":  # LLVM's fixDsAtomicAsyncBarrierArriveB64
-        return SOURCE_QUEUES, SOURCE_QUEUES
     return REPLAY_QUEUES if is_single_access(instr, desc) else (), ()
 
 

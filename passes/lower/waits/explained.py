@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Final
 
-from mirtools.mir import MachineBasicBlock, MachineInstr
+from mirtools.mir import MachineBasicBlock, MachineFunction, MachineInstr
 from mirtools.passes.lower.waits.demands import is_padding
 from mirtools.target import Target
 from mirtools.target.counters import ALU_WAIT, NO_ALU_WAIT
@@ -37,13 +37,19 @@ def _gaps(block: MachineBasicBlock, target: Target) -> Iterator[Gap]:
         yield above, waits, None
 
 
-def flag_waits(block: MachineBasicBlock, target: Target) -> Iterator[MachineInstr]:
-    """The waits that directly follow a load of one or two words, as those of an acquire do."""
+def deliberate_waits(function: MachineFunction, target: Target) -> Iterator[MachineInstr]:
+    """Those that directly follow a load of one or two words, as the wait of an acquire does.
+
+    Also that of the header which loads the arguments where firmware does not preload them.
+    """
     counters = target.hardware.counters
-    for above, waits, _ in _gaps(block, target):
-        if above and above.opcode in _FLAG_LOADS:
-            own = {counters.counter_of[queue] for queue in counters.joined(target.desc(above))}
-            yield from (wait for wait in waits if not own.isdisjoint(counters.counts(wait)))
+    for block in function.blocks:
+        for above, waits, below in _gaps(block, target):
+            if block is function.blocks[0] and below and below.opcode == "S_BRANCH":
+                yield from waits
+            elif above and above.opcode in _FLAG_LOADS:
+                own = {counters.counter_of[queue] for queue in counters.joined(target.desc(above))}
+                yield from (wait for wait in waits if not own.isdisjoint(counters.counts(wait)))
 
 
 def register_counters(

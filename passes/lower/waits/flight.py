@@ -151,12 +151,11 @@ class Flight:
         probe = demand.probe
         if not probe & self._claimed and (demand.is_valu or not demand.expert_claims):
             return
-        own = [queue for queue, _ in demand.claims]
+        in_order = self.counters.writes_after.get(demand.claims[0][0], ()) if demand.claims else ()
         for queue in sorted(self.queues):
             if queue in PIPES and demand.is_valu:  # hardware orders one VALU after another
                 break
-            in_order = own[:1] == [queue] and queue in self.counters.writes_in_order
-            age = self.age_of(queue, probe & _READS if in_order else probe)
+            age = self.age_of(queue, probe & _READS if queue in in_order else probe)
             if age is None:
                 continue
             if queue in REPLAY_QUEUES and demand.replay_queue == Queue.VECTOR_REPLAY:

@@ -11,7 +11,7 @@ from typing import Final, TypeVar
 
 from mirtools.analysis.control_flow import ControlFlow
 from mirtools.mir import Imm, MachineBasicBlock, MachineFunction, MachineInstr
-from mirtools.passes.lower.waits.explained import flag_waits, register_counters
+from mirtools.passes.lower.waits.explained import deliberate_waits, register_counters
 from mirtools.passes.lower.waits.finished import OLDEST, Finished, History
 from mirtools.passes.lower.waits.insertion import check_syncs
 from mirtools.target import Target
@@ -49,7 +49,7 @@ class _Lifter:
         self.flow = ControlFlow(function, target)
         self.rank = {number: rank for rank, number in enumerate(self.flow.order)}
         self.events = {block.number: list(self._events(block)) for block in function.blocks}
-        self.flag_waits = {wait for block in function.blocks for wait in flag_waits(block, target)}
+        self.deliberate = set(deliberate_waits(function, target))
         self.entering: dict[int, History] = {}
         # The decisions, which each run of a block replaces.
         self.syncs: dict[int, dict[MachineInstr | None, Limits]] = {}
@@ -152,7 +152,7 @@ class _Lifter:
         if wait.opcode == "S_WAIT_IDLE":
             return True
         kinds = finished.kinds
-        return not kinds.loads or bool(kinds.ordered) or wait in self.flag_waits
+        return not kinds.loads or bool(kinds.ordered) or wait in self.deliberate
 
     def _last(self, traffic: Traffic, history: History) -> bool:
         """Whether no count could tell what is owed from what is not, after one more access."""

@@ -11,6 +11,7 @@ from mirtools.mir import MachineFunction, MachineInstr
 from mirtools.passes.lower.waits.demands import AT_CALLS, Demand, Pause, demand_of
 from mirtools.passes.lower.waits.flight import Counts, Flight
 from mirtools.passes.lower.waits.implied import add_implied_syncs
+from mirtools.passes.lower.waits.merging import merge_waits
 from mirtools.target import Target
 from mirtools.target.counters import TENSOR_DEPTH, Queue
 from mirtools.target.kernel import Kernel
@@ -67,6 +68,9 @@ class Planner:
                     self._flush_before(loop, outcomes)
         if self.flushed:
             outcomes = self._solve(order, self.start)
+        for number, outcome in outcomes.items():
+            demands = [item for item in self.code[number] if isinstance(item, Demand)]
+            merge_waits(demands, outcome.plan, self.counters)
         return {number: outcome.plan for number, outcome in outcomes.items()}
 
     def _flush_before(self, loop: Loop, outcomes: Mapping[int, _Outcome]) -> None:
