@@ -154,7 +154,7 @@ def _run_from(pair: Pair) -> tuple[list[Piece], list[Piece], list[Pair]]:
     done = 0
     for at, piece in enumerate(old):
         for there in meeting.get(done, ()) if piece.arrivals > 1 else ():
-            if at and there:
+            if (at or new[0].arrivals < 2) and (there or old[0].arrivals < 2):
                 return old[:at], new[:there], [(piece, new[there])]
         done += piece.accesses
     was, now = old[-1], new[-1]

@@ -52,6 +52,7 @@ class Sampler:
     def __init__(self, values: Values) -> None:
         self._shapes = list(values.shapes)
         self._terms = {value: key for key, value in values.terms.items()}
+        self._sums = values.sums
         self._samples: dict[Value, list[int]] = {
             value: [number] * _TRIALS
             for number, value in values.constants.items()
@@ -62,6 +63,14 @@ class Sampler:
         return self._sample(first, _DEEPEST) == self._sample(second, _DEEPEST)
 
     def _sample(self, value: Value, depth: int) -> list[int]:
+        if value not in self._samples and value in self._sums and depth:
+            number, addends = self._sums[value]
+            parts = [
+                [factor * x for x in self._sample(item, depth - 1)] for item, factor in addends
+            ]
+            self._samples[value] = [
+                number + sum(trial) & _DWORD for trial in zip(*parts, strict=True)
+            ]
         if value not in self._samples:
             shape, arguments = self._terms.get(value, (None, ()))
             computed = None if shape is None or not depth else self._apply(shape, arguments, depth)

@@ -15,7 +15,7 @@ from mirtools.target import Target
 from mirtools.target.assembly import Code
 from mirtools.target.kernel import Kernel
 
-__all__ = ["check_assembly", "with_lint"]
+__all__ = ["FilePair", "check_assembly", "with_lint"]
 
 _HEADER_ALIGNMENT = ".p2align 8"
 
@@ -24,20 +24,29 @@ def check_assembly(
     before: Code, after: Code, assumptions: frozenset[str] = frozenset()
 ) -> list[Verdict]:
     """A verdict for each function of either. A changed directive counts against all of them."""
-    if before.target is not after.target:
-        message = f"the inputs are for {before.target.cpu} and {after.target.cpu}"
-        raise MirError(message, Position(after.module.path))
-    listings = Listing(before), Listing(after)
-    shared = list(compare_listings(*listings))
-    old, new = ([function.name for function in code.module.functions] for code in (before, after))
-    verdicts = [
-        verdict_of(name, chain(shared, _findings(before, after, name, listings, assumptions)))
-        if name in new
-        else Verdict(name, "refuted", "the function is gone")
-        for name in old
-    ]
-    added = [name for name in new if name not in old]
-    return verdicts + [Verdict(name, "undecided", "the function is new") for name in added]
+    files = FilePair(before, after)
+    names = (function.name for code in (before, after) for function in code.module.functions)
+    return [files.verdict(name, assumptions) for name in dict.fromkeys(names)]
+
+
+class FilePair:
+    """Two files, whose functions can then be judged one at a time."""
+
+    def __init__(self, before: Code, after: Code) -> None:
+        if before.target is not after.target:
+            message = f"the inputs are for {before.target.cpu} and {after.target.cpu}"
+            raise MirError(message, Position(after.module.path))
+        self._codes = before, after
+        self._listings = Listing(before), Listing(after)
+        self._shared = list(compare_listings(*self._listings))
+
+    def verdict(self, name: str, assumptions: frozenset[str] = frozenset()) -> Verdict:
+        if name not in self._listings[1].among_code:
+            return Verdict(name, "refuted", "the function is gone")
+        if name not in self._listings[0].among_code:
+            return Verdict(name, "undecided", "the function is new")
+        own = _findings(*self._codes, name, self._listings, assumptions)
+        return verdict_of(name, chain(self._shared, own))
 
 
 def with_lint(verdicts: list[Verdict], before: Code, after: Code) -> list[Verdict]:

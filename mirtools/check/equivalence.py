@@ -104,7 +104,7 @@ def compare_functions(
     if finding := compare_edges(old, new):
         yield finding
         return
-    execution = Execution(old, new)
+    execution = Execution(old, new, aligned.is_unfolded)
     pairings = pair_events(execution)
     yield from compare_events(execution, pairings)
     yield from compare_matrix_reuse(execution)

@@ -3,6 +3,7 @@
 import heapq
 
 from mirtools.check.findings import UnsupportedError
+from mirtools.check.folding import History
 from mirtools.check.joins import Choice, Join, Row
 from mirtools.check.lanes import Lanes
 from mirtools.check.liveness import find_live_locations, rewritten_locations
@@ -20,7 +21,7 @@ _MOST_ROUNDS = 200
 class Execution:
     """`traces` has, for each reachable block in running order, the last run of both sides."""
 
-    def __init__(self, before: Program, after: Program) -> None:
+    def __init__(self, before: Program, after: Program, is_unfolded: bool) -> None:
         self.programs = before, after
         self.copies_sink = copies_sink = before.rules.copies_sink
         locations = before.locations
@@ -39,12 +40,11 @@ class Execution:
         self.traces: dict[int, list[Trace]] = {}
         self._machine = Machine(self.lanes, locations.exec, changes_lanes, copies_sink)
         mask = locations.exec if changes_lanes else None
-        self._joins = {
-            place: Join(
-                place, [p.blocks[place] for p in self.programs], self.lanes, mask, self.choices
-            )
-            for place in self._order
-        }
+        self._history = History(self._machine.apply) if is_unfolded else None
+        self._joins: dict[int, Join] = {}
+        for place in self._order:
+            sides = [program.blocks[place] for program in self.programs]
+            self._joins[place] = Join(place, sides, self.lanes, mask, self.choices, self._history)
         self._run()
 
     def _input(self, location: Location) -> Value:
@@ -73,7 +73,7 @@ class Execution:
             if rounds[place] > _MOST_ROUNDS:
                 number = self.programs[0].blocks[place].source.number
                 raise UnsupportedError(f"bb.{number} has not settled after {_MOST_ROUNDS} rounds")
-            row = join.enter_loop(met[place]) if place in headers else met[place]
+            row = join.enter_loop(met[place], is_retry) if place in headers else met[place]
             rank, is_retry = rank + 1, False
             for number, (target, leaving) in enumerate(self._run_block(place, row)):
                 if (place, target) not in self._back_edges:
@@ -101,6 +101,8 @@ class Execution:
                     sources = [moves.get(dword, dword) for dword in live] if moves else live
                     next(leaving)[1].extend(map(state.__getitem__, sources))
             self.traces[place].append(trace)
+        if self._history:
+            self._history.unread.append(self.traces[place])
         return edges
 
 

@@ -7,7 +7,7 @@ from mirtools.check.arithmetic import Sampler
 from mirtools.check.effects import LOAD
 from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, quote, refuted, shorten, undecided
-from mirtools.check.locations import FIRST_TEMPORARY, FIRST_VIRTUAL, Location
+from mirtools.check.locations import FIRST_SLOT, FIRST_TEMPORARY, FIRST_VIRTUAL, Location
 from mirtools.check.machine import Event
 from mirtools.check.program import INACTIVE_LANES
 from mirtools.check.steps import COMPARE, COMPUTE, EFFECT, Step
@@ -205,6 +205,8 @@ class Explainer:
     def _register(self, location: Location) -> str:
         if location >= FIRST_VIRTUAL:
             return "a virtual register"
+        if location >= FIRST_SLOT:
+            return "a spill slot"
         locations = self._execution.programs[AFTER].locations
         for name in ("$exec", "$vcc", "$scc", "$mode", "$m0"):
             if location in locations.of_physical(name).dwords:

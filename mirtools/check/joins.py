@@ -9,6 +9,7 @@ every edge keep their value. The others get a new one, shared by those that agre
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from mirtools.check.folding import History, Recipes
 from mirtools.check.lanes import Lanes, Mask
 from mirtools.check.locations import Location
 from mirtools.check.program import Block
@@ -38,8 +39,15 @@ class Join:
         lanes: Lanes,
         mask: tuple[Location, ...] | None,
         choices: dict[Value, Choice],
+        history: History | None,
     ) -> None:
-        """`mask` is the locations of EXEC, or None if it never changes."""
+        """`mask` is the locations of EXEC, or None if it never changes.
+
+        With a `history`, arithmetic may have been moved across this place.
+        """
+        self._history = history
+        self._recipes: Recipes | None = None
+        self._boundary = len(sides[0].live)
         self._place, self._lanes, self._values, self._choices = place, lanes, lanes.values, choices
         self._is_masked = mask is not None
         self._vectors: list[tuple[int, int, bool]] = []  # column, side, whether a PHI writes it
@@ -83,10 +91,15 @@ class Join:
             changed.add(column)
             if self._is_masked and any(map(self._lanes.is_wide, incoming)):
                 wide.add(column)
+        if self._history:
+            Recipes(rows, self._sides(len(row)), self._history).fill(row)
         return self._contents(row, changed, wide, regions)
 
-    def enter_loop(self, contents: Row) -> Row:
+    def enter_loop(self, contents: Row, is_retry: bool) -> Row:
         """The contents at the top of any iteration, as far as is known yet."""
+        if self._history and not is_retry:
+            # Recipes are guessed from the first two iterations, and hold values from outside.
+            self._labels, self._recipes = {}, None
         self._regions = self._regions_of([contents])
         self._first = self._with_views(contents, self._regions)
         self._assumed = row = list(self._first)
@@ -102,20 +115,26 @@ class Join:
                 if column in self._scalars:
                     self._values.supersets[classes[key]] = self._guess_bounds(column)
             row[column] = classes[key]
+        if self._recipes:
+            self._recipes.fill(row)
         return self._contents(row, set(self._labels), self._wide, self._regions)
 
     def survives(self, contents: Row) -> bool:
         """Whether an edge back agrees with what was assumed. If not, less will be."""
         labels: dict[tuple[int, Value], int] = {}
         returned: dict[Value, Value] = {}
-        holds = True
-        for column, value in enumerate(self._with_views(contents, self._regions)):
+        row = self._with_views(contents, self._regions)
+        folded = self._recipes.columns() if self._recipes else set()
+        holds = self._recipes.hold_for(row) if self._recipes else True
+        if self._history and not self._recipes and not self._labels:
+            self._recipes = Recipes([self._first, row], self._sides(len(row)), self._history)
+        for column, value in enumerate(row):
             assumed, label = self._assumed[column], self._labels.get(column, -1)
             if label < 0:
                 if value == assumed:
                     continue
                 holds = False
-            else:
+            elif column not in folded:
                 holds &= returned.setdefault(assumed, value) == value
                 holds &= self._stays_within(column, assumed, value)
             if self._lanes.is_wide(value) and column not in self._wide:
@@ -126,6 +145,13 @@ class Join:
             if assumed in self._choices:
                 self._choices[assumed].incoming.append(value)
         return holds
+
+    def _sides(self, width: int) -> list[int]:
+        """The function that each column belongs to."""
+        sides = [int(column >= self._boundary) for column in range(self._width)]
+        while len(sides) < width:
+            sides += [side for _, side, _ in self._vectors]
+        return sides
 
     def _choice(self, incoming: list[Value]) -> Value:
         value = self._values.fresh()

@@ -14,7 +14,8 @@ from mirtools.target.registers import BANK_START
 Location = int
 
 FIRST_TEMPORARY: Final = 1 << 13
-FIRST_VIRTUAL: Final = 1 << 16
+FIRST_SLOT: Final = 1 << 16
+FIRST_VIRTUAL: Final = 1 << 20
 
 
 def holding(value: Value) -> Location:
@@ -51,12 +52,17 @@ class Locations:
         self.target, self.values = target, values
         self._virtual: dict[tuple[str, int, bool], tuple[Location, ...]] = {}
         self._next = FIRST_VIRTUAL
+        self._slots: dict[Hashable, Location] = {}
         self.exec = self.implicit("$exec")
         self.mode = self.implicit("$mode")
         self.scc = self.implicit("$scc")
 
     def constant(self, description: Hashable) -> Location:
         return holding(self.values.constant(description))
+
+    def slot(self, name: Hashable, is_vector: bool) -> Location:
+        """A place for a spilled dword."""
+        return self._slots.setdefault(name, FIRST_SLOT + 2 * len(self._slots) + is_vector)
 
     def implicit(self, name: str) -> tuple[Location, ...]:
         """A register that an opcode names by itself. In wave32 a mask is only its low dword."""

@@ -52,11 +52,7 @@ class Machine:
                 mask = tuple(map(state.__getitem__, self._mask))
                 arguments = self._views(step, arguments, mask)
             if kind in (COMPUTE, COMPARE):
-                key = step.shape, arguments
-                if swap := step.swap:
-                    first, second = arguments[:swap], arguments[swap : 2 * swap]
-                    if (second, step.swapped_shape) < (first, step.shape):
-                        key = step.swapped_shape, second + first + arguments[2 * swap :]
+                key = _commuted(step, arguments) if step.swap else (step.shape, arguments)
                 value = terms.get(key)
                 if value is None:
                     value = terms[key] = values.count
@@ -107,9 +103,21 @@ class Machine:
     def _evaluate(
         self, step: Step, arguments: Arguments, instr: MachineInstr, trace: Trace
     ) -> Value:
-        values = self.values
         if step.effect:
             return self._happen(step, step.effect, arguments, instr, trace)
+        return self.apply(step, arguments)
+
+    def apply(self, step: Step, arguments: Arguments) -> Value:
+        """The first result of a step that has no effect. `run` has the commonest case inline."""
+        values = self.values
+        if step.kind in (COMPUTE, COMPARE):
+            key = _commuted(step, arguments) if step.swap else (step.shape, arguments)
+            if key not in values.terms:
+                values.terms[key] = values.count
+                values.count += len(step.results) or 1
+            return values.terms[key]
+        if type(step.detail) is tuple:
+            return values.add(step.detail, arguments)
         if step.kind == kinds.BITWISE:
             return values.bitwise(str(step.detail), *arguments)
         if step.kind == kinds.CALLERS_LANES:
@@ -146,3 +154,11 @@ class Machine:
 
     def _separates(self, between: Effect, load: Effect) -> bool:
         return must_precede(between, load, self._copies_sink)
+
+
+def _commuted(step: Step, arguments: Arguments) -> tuple[int, Arguments]:
+    """The lesser of the two ways to write a symmetric operation."""
+    first, second = arguments[: step.swap], arguments[step.swap : 2 * step.swap]
+    if (second, step.swapped_shape) < (first, step.shape):
+        return step.swapped_shape, second + first + arguments[2 * step.swap :]
+    return step.shape, arguments

@@ -8,6 +8,7 @@ from mirtools.check.effects import ORDERED, Effect
 from mirtools.check.locations import NOTHING, Place
 from mirtools.check.operations import constant_source
 from mirtools.check.steps import BITWISE, COMPUTE, EFFECT, FORGETS_INACTIVE, MOVE, Builder, Sources
+from mirtools.check.sums import SIGNS, translate_sum
 from mirtools.mir import Imm, MachineInstr, Operand, Reg, Symbolic
 from mirtools.target import InstrDesc
 
@@ -29,6 +30,8 @@ def translator_of(desc: InstrDesc) -> Translator | None:
         return _move
     if _BITWISE.fullmatch(desc.name):
         return _bitwise
+    if desc.name in SIGNS:
+        return translate_sum
     if desc.name in _STRUCTURED:
         return _structured_control
     return {

@@ -11,6 +11,13 @@ from mirtools.check.moves import translator_of
 from mirtools.check.operations import Fields, stray_operands, translate_operation
 from mirtools.check.packed import has_halves, translate_halves
 from mirtools.check.rules import Rules
+from mirtools.check.spills import (
+    find_reloads,
+    has_only_slots,
+    lane_of,
+    translate_lane,
+    translate_slot_access,
+)
 from mirtools.check.steps import (
     CALLERS_LANES,
     COMPUTE,
@@ -47,6 +54,8 @@ _GRAPHICS_SAVED = frozenset(physical("sgpr", number) for number in range(4, 30))
 _STACK_POINTER = physical("sgpr", 32)  # which a call reads without naming it
 
 _EXPERT_MODE, _REPLAY_MODE = 0x81A, 0x641  # hwreg(SCHED_MODE, 0, 2) and hwreg(MODE, 25, 1)
+
+_RELOAD: Fields = (("reload", True),)
 
 Translations = dict[Hashable, list[Step]]
 
@@ -93,8 +102,15 @@ class Program:
             Kernel.of(pair[0], locations.target).is_entry_point
         )
         self._is_alone = self.is_kernel and not any(
-            _leaves(locations.target.opcode(opcode)) for opcode in self.opcodes
+            _leaves(locations.target.opcode(opcode))
+            for opcode in {instr.opcode for side in pair for instr in side.walk()}
         )
+        self._has_slots = (
+            self._is_alone
+            and any(opcode.startswith("SCRATCH_") for opcode in self.opcodes)
+            and has_only_slots(pair, locations.target)
+        )
+        self._reloads = find_reloads(self.builder) if "V_WRITELANE_B32" in self.opcodes else set()
         self._pair, self._translations = pair, translations
         self._registers: list[Location] | None = None
         self._places = {block.number: place for place, block in enumerate(function.blocks)}
@@ -168,6 +184,8 @@ class Program:
         if header.bundled and desc.name.startswith("S_GETPC"):
             # The rest of its bundle holds offsets from it.
             extra = (("bundle", tuple(member.opcode for member in header.bundled)),)
+        if instr in self._reloads:
+            extra = _RELOAD
         key = instr.opcode, instr.operands, instr.memory_operands, extra
         steps = self._translations.get(key)
         if steps is None:
@@ -194,6 +212,8 @@ class Program:
         translator = translate_pair if desc.vopd_halves else translator_of(desc)
         if has_halves(desc, builder.target.hardware):
             translator = translate_halves
+        if self._has_slots and "FlatScratch" in desc.flags:
+            translator = translate_slot_access
         if any(map(is_opaque, instr.operands)):
             translator = None
         if translator and translator(builder, instr, desc):
@@ -203,6 +223,10 @@ class Program:
                     builder.discard_late(builder.write(stray))
             return
         builder.finish()
+        if (lane := lane_of(builder, instr)) and (extra or instr.opcode == "V_WRITELANE_B32"):
+            translate_lane(builder, instr, lane)
+            if extra == _RELOAD:
+                return
         is_foreign = rules.is_from_assembly and (_leaves(desc) or desc.is_unknown)
         if is_foreign:
             self._observe_unnamed(instr, desc)

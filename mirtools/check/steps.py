@@ -19,6 +19,7 @@ HALF: Final = 6  # `detail` is 0 for the low half, 1 for the high one
 SET_HALF: Final = 7  # the first source with that half replaced by the second
 JOIN_HALVES: Final = 8
 CALLERS_LANES: Final = 9  # what was written in the lanes that were off on entry
+SUM: Final = 10  # `detail` has the sign of each source
 
 # How it treats inactive lanes.
 READS_INACTIVE: Final = 1
@@ -58,7 +59,7 @@ class Step:
         self.sources = sources if len(sources) > 1 else (*sources, NOTHING, NOTHING)[:2]
         self.read = itemgetter(*self.sources)
         self.swap = self.swapped_shape = 0
-        self.detail: int | str = 0
+        self.detail: int | str | tuple[int, ...] = 0
         self.effect: Effect | None = None
 
 

@@ -1,8 +1,8 @@
 """Symbolic values, shared by both functions, so that two are equal when their numbers are.
 
 A value is 32 bits, or 16 where a half is named. Operations are not interpreted: an operation on
-equal arguments gives the same number, and nothing else does, except for the identities on halves
-and on lane masks that are written here.
+equal arguments gives the same number, and nothing else does, except for the identities on halves,
+sums and lane masks that are written here.
 """
 
 from collections.abc import Hashable
@@ -16,6 +16,9 @@ ZERO: Final = 1
 ALL_ONES: Final = 2
 
 _DWORD = 0xFFFFFFFF
+_MOST_ADDENDS = 16
+
+Sum = tuple[int, tuple[tuple[Value, int], ...]]  # a number, and values with their factors
 
 
 class Values:
@@ -26,6 +29,8 @@ class Values:
         self.terms: dict[tuple[int, Arguments], Value] = {}
         self.shapes: dict[Hashable, int] = {}
         self.constants: dict[Hashable, Value] = {0: ZERO, _DWORD: ALL_ONES}
+        self.sums: dict[Value, Sum] = {ZERO: (0, ()), ALL_ONES: (_DWORD, ())}  # numbers too
+        self._totals: dict[Sum, Value] = {}
         self.supersets: dict[Value, frozenset[Value]] = {}
         self._halves: dict[Value, tuple[Value, Value]] = {}
         self._wholes: dict[tuple[Value, Value], Value] = {}
@@ -44,7 +49,9 @@ class Values:
         if type(description) is int:
             description &= _DWORD
         if description not in self.constants:
-            self.constants[description] = self.fresh()
+            self.constants[description] = value = self.fresh()
+            if type(description) is int:
+                self.sums[value] = description, ()
         return self.constants[description]
 
     def term(self, description: Hashable, *arguments: Value) -> Value:
@@ -52,6 +59,29 @@ class Values:
         if key not in self.terms:
             self.terms[key] = self.fresh()
         return self.terms[key]
+
+    def add(self, signs: tuple[int, ...], arguments: Arguments) -> Value:
+        """A sum modulo 2**32, which is the same value in any order and grouping."""
+        if UNDEFINED in arguments:
+            return self.term("a sum with something undefined", *sorted(arguments))
+        number, factors = 0, dict[Value, int]()
+        for sign, argument in zip(signs, arguments, strict=True):
+            known = self.sums.get(argument)
+            if known is None or len(known[1]) > _MOST_ADDENDS:
+                known = 0, ((argument, 1),)
+            number += sign * known[0]
+            for addend, factor in known[1]:
+                factors[addend] = factors.get(addend, 0) + sign * factor & _DWORD
+        addends = tuple(sorted(item for item in factors.items() if item[1]))
+        total = number & _DWORD, addends
+        if not addends:
+            return self.constant(number)
+        if total == (0, ((addends[0][0], 1),)):
+            return addends[0][0]
+        if total not in self._totals:
+            self._totals[total] = value = self.fresh()
+            self.sums[value] = total
+        return self._totals[total]
 
     def halves(self, whole: Value) -> tuple[Value, Value]:
         """The low and the high 16 bits."""

@@ -30,6 +30,7 @@ class PassRunner:
     dropped: int = 0
     remarks: list[Remark] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
+    assumptions: set[str] = field(default_factory=set)  # that any rewrite has relied on
 
     def run_module(self, module: Module, passes: Iterable[Pass]) -> None:
         """Run each pass at whichever of its stages the functions appear to be."""
@@ -65,6 +66,8 @@ class PassRunner:
             raise _pass_failure(rewrite, function, error) from error
         self.charge(rewrite.name, started)
         rewritten = function.fingerprint() != before.fingerprint()
+        if rewritten:
+            self.assumptions.update(context.assumptions)
         if rewritten and self.check and (objection := self._objection(before, context)):
             function.restore(before.clone())
             context.remarks[:] = [remark for remark in context.remarks if remark.kind != "applied"]

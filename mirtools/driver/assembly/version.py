@@ -80,7 +80,7 @@ class Version:
         if not self.runner.check:
             return ""
         if not self._verdicts:
-            assumptions: frozenset[str] = frozenset()
+            assumptions = frozenset(self.runner.assumptions)
             verdicts = self._timed(
                 "check", lambda: check_assembly(source.code, self.code, assumptions)
             )
