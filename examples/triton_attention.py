@@ -42,7 +42,7 @@ def compile_for(cpu):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cpus", nargs="*", default=["gfx1250", "gfx950"])
+    parser.add_argument("cpus", nargs="*", default=["gfx1250", "gfx950", "gfx942"])
     parser.add_argument("--no-hook", action="store_true", help="leave the kernel to Triton")
     arguments = parser.parse_args()
     if not arguments.no_hook:

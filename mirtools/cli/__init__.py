@@ -23,6 +23,7 @@ COMMANDS = {
     "check": "prove that two MIR files compute the same",
     "lint": "find faults in final assembly or MIR",
     "report": "show counts, pressure, occupancy and modelled cycles",
+    "cc": "run a HIP compiler, with its device code put through our passes",
     "update-checks": "write or refresh the CHECK lines of lit tests",
     "passes": "list the passes and their options",
     "toolchain": "show or install the LLVM that is used",
@@ -85,7 +86,12 @@ def _dispatch(argv: list[str]) -> int:
         f"mirtools {name}", description=COMMANDS[name], allow_abbrev=False
     )
     command.add_arguments(parser)
-    arguments, unknown = parser.parse_known_intermixed_args(words[1:])
+    if name == "cc":
+        arguments, unknown = parser.parse_known_args(words[1:])
+        # The compiler's flags keep their single dashes.
+        arguments.command = argv[len(argv) - len(arguments.command) :]
+    else:
+        arguments, unknown = parser.parse_known_intermixed_args(words[1:])
     # Which options exist depends on the passes, so a command that runs some gets the rest.
     takes_options = hasattr(arguments, "pass_options")
     if stray := [word for word in unknown if not (takes_options and word.startswith("--"))]:

@@ -10,6 +10,22 @@ def add_cpu(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_lds_bytes(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--lds-bytes",
+        metavar="N",
+        type=_byte_count,
+        default=0,
+        help="the LDS that the launch adds to each workgroup, as Triton's metadata.shared",
+    )
+
+
+def _byte_count(text: str) -> int:
+    if not text.isdecimal() or len(text) > 9:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number of bytes")
+    return int(text)
+
+
 def comma_list(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 

@@ -1,32 +1,35 @@
-"""Compile one Triton kernel again with our passes, and judge it against Triton's own code.
+"""Rewrite the final assembly of one Triton kernel, and judge the result against Triton's own."""
 
-The default pipeline runs as in `mirtools compile`, with Triton's LLVM for llc. Its reference is
-Triton's normal compile, which uses a newer LLVM than we can stop, so that we start behind it.
-"""
-
-from collections.abc import Iterator, Mapping, Sequence
+import re
+import sys
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, cast
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from mirtools.driver.candidate import Candidate
-from mirtools.driver.front_half import FrontHalf
-from mirtools.driver.guard import SAFE_LOWERING, choose
-from mirtools.driver.measure import Figures
-from mirtools.driver.runner import PassRunner
-from mirtools.llvm.llc import Llc
-from mirtools.llvm.resume import cuts
-from mirtools.llvm.resume.run import LlcInput, LlcRun
-from mirtools.llvm.source import parse_source
-from mirtools.llvm.triton import TritonLlc, assembler_complaint
-from mirtools.mir.text import encode
-from mirtools.passes import Pass, Remark
-from mirtools.passes.coexec import CoexecScheduler
-from mirtools.passes.options import OptionValue, configure
-from mirtools.target.select import select_target
-from mirtools.triton.launch import launch_settings, with_entry_of
+from mirtools.driver.assembly import compile_assembly, read_launched
+from mirtools.driver.compile import compile_data, resolve_passes
+from mirtools.driver.measure import Figures, measure
+from mirtools.driver.options import CompileOptions
+from mirtools.driver.plugins import is_built_in
+from mirtools.driver.result import CompileResult
+from mirtools.llvm.process import run_tool
+from mirtools.mir import MirError
+from mirtools.mir.text import decode, encode
+from mirtools.passes import Pass, Remark, Stage
+from mirtools.target import CPUS
 
-_COEXEC = ' "amdgpu-sched-strategy"="coexec"'
-_DECLINED = ("guard", "missed")
+_ASSEMBLER = [sys.executable, "-P", str(Path(__file__).with_name("assembler_child.py"))]
+_COMPLAINT = re.compile(r"\b(?:error|warning): .*", re.IGNORECASE)
+
+
+class Original(NamedTuple):
+    """What Triton made of a kernel. `metadata` is Triton's, with the options of the compile."""
+
+    assembly: str
+    ir: str
+    metadata: dict[str, Any]
 
 
 class Outcome(NamedTuple):
@@ -51,83 +54,81 @@ class Outcome(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _TritonRoute(FrontHalf):
-    normal: Candidate
-
-    def untouched(self) -> Candidate:
-        return self.normal
-
-    def uncut(self) -> Candidate:
-        return self.normal
-
-    def finish(self, title: str, build: LlcRun, remarks: list[Remark]) -> Candidate:
-        candidate = super().finish(title, build, remarks)
-        assembly = with_entry_of(self.normal.assembly, candidate.assembly)
-        return (
-            candidate if assembly == candidate.assembly else replace(candidate, assembly=assembly)
-        )
-
-
-@dataclass(frozen=True)
 class Improver:
-    """`added` are the user's own passes."""
+    options: CompileOptions
 
-    added: Sequence[Pass]
-    pass_options: Mapping[str, OptionValue]
-    time_limit: float
+    def improve(self, original: Original) -> Outcome:
+        """Never raises for a fault of ours: the kernel is then left to Triton, with a warning."""
+        name, cpu = original.metadata["name"], original.metadata["arch"]
+        if cpu not in CPUS:
+            return Outcome(original.assembly, False, f"{cpu} is not supported")
+        own = [rewrite for rewrite in resolve_passes(self.options) if not is_built_in(rewrite)]
+        own = [rewrite for rewrite in own if cpu in rewrite.cpus]
+        try:
+            outcome = self._rewrite(original, own)
+        except Exception as error:
+            reason = error.message if isinstance(error, MirError) else repr(error)
+            warnings.warn(f"mirtools left @{name} to Triton: {reason}", stacklevel=1)
+            return Outcome(original.assembly, False, f"our compile failed: {reason}")
+        for rewrite in own:
+            if reason := _why_dropped(rewrite, outcome):
+                warnings.warn(f"mirtools dropped {rewrite.name} on @{name}: {reason}", stacklevel=1)
+        return outcome
 
-    def improve(self, name: str, ir: str, normal: str, fuses: bool) -> Outcome:
-        """`normal` is Triton's assembly for `ir`, whose kernel is `name`. Raises MirError."""
-        routes = list(self._routes(name, ir, normal, fuses))
-        reference = routes[0].normal
-        before = reference.figures[name]
-        if not (before.loop_cycles or self.added):
-            return Outcome(normal, False, "it has no loop to improve", before, before)
-        remarks: list[Remark] = []
-        objections, accepted = [], []
-        for route in routes:
-            fitting = [rewrite for rewrite in self.added if route.job.target.cpu in rewrite.cpus]
-            choice = choose(route, fitting)
-            if objection := self._objection(name, choice.candidate, reference):
-                # The guard knows why it fell back on the plan that we now object to.
-                declined = [r for r in choice.remarks if (r.pass_name, r.kind) == _DECLINED]
-                objections.append(f"the guard {declined[0].message}" if declined else objection)
-                remarks += [remark for remark in choice.remarks if remark.kind != "applied"]
-            else:
-                accepted.append(choice)
-        if not accepted:
-            return Outcome(normal, False, objections[0], before, before, remarks)
-        best = min(accepted, key=lambda choice: choice.candidate.figures[name].loop_cycles)
-        candidate, reason = best.candidate, f"kept the code from {best.plans[name]}"
-        cpu, after = candidate.code.target.cpu, candidate.figures[name]
-        if complaint := assembler_complaint(candidate.assembly, cpu, self.time_limit):
-            return Outcome(normal, False, f"Triton's assembler says: {complaint}", before, before)
-        return Outcome(candidate.assembly, True, reason, before, after, best.remarks)
+    def _rewrite(self, original: Original, own: list[Pass]) -> Outcome:
+        name, cpu = original.metadata["name"], original.metadata["arch"]
+        options = replace(self.options, lds_bytes=original.metadata["shared"])
+        is_early = any(max(rewrite.stages()) < Stage.POST_RA for rewrite in own)
+        if is_early:
+            result = _compile_ir(original, options)
+        else:
+            result = compile_assembly(original.assembly, options, f"<{name}>")
+        assembly = decode(result.output)
+        judged = None if is_early else next((f for f in result.functions if f.name == name), None)
+        before = judged.before if judged else _figures(original.assembly, original)
+        after = judged.after if judged else _figures(assembly, original)
+        remarks = list(result.remarks)
+        if is_early and options.passes is None and (regression := after.regression_from(before)):
+            remarks.append(Remark("missed", "guard", name, f"declined the code: {regression}"))
+            assembly = original.assembly
+        kept = Outcome(original.assembly, False, "no pass gains anything", before, before, remarks)
+        if assembly == original.assembly:
+            return kept._replace(reason=_guard_objection(remarks) or kept.reason)
+        if complaint := _assembler_complaint(assembly, cpu, options.timeout):
+            return kept._replace(reason=f"Triton's assembler says: {complaint}")
+        reason = f"kept the code from {judged.plan if judged else 'the given passes'}"
+        return Outcome(assembly, True, reason, before, after, remarks)
 
-    def _routes(self, name: str, ir: str, normal: str, fuses: bool) -> Iterator[_TritonRoute]:
-        """From the order that Triton asks for, then from that of LLVM's default scheduler."""
-        reference = None
-        for text in dict.fromkeys([ir, ir.replace(_COEXEC, "")]):
-            source = parse_source(f"<IR of {name}>", encode(text), "ir", self.time_limit)
-            target = select_target(source.ir, None, source.path)
-            llc = TritonLlc(target.cpu, source.ir.triple, fuses, self.time_limit)
-            job, runner = LlcInput(source, None, target, cast(Llc, llc)), PassRunner(target)
-            reference = reference or Candidate("Triton", LlcRun(job), normal, [], runner)
-            yield _TritonRoute(job, cuts.END, self.pass_options, runner, reference)
 
-    def _objection(self, name: str, ours: Candidate, normal: Candidate) -> str:
-        """Why our code may not replace Triton's, or ''."""
-        if ours.figures.keys() != normal.figures.keys():
-            return "our code holds other functions than Triton's"
-        min_waves = cast(CoexecScheduler, configure(CoexecScheduler, self.pass_options)).occupancy
-        for function, figures in ours.figures.items():
-            if regression := figures.regression_from(normal.figures[function], min_waves):
-                return f"our code is worse: {regression}"
-        if ours.errors:
-            return f"our code breaks the rule {ours.errors[0].rule}: {ours.errors[0].message}"
-        if launch_settings(ours.assembly) != launch_settings(normal.assembly):
-            return "our code would have to be launched differently"
-        is_asked_for = self.added and ours.title != SAFE_LOWERING
-        if ours.figures[name].loop_cycles == normal.figures[name].loop_cycles and not is_asked_for:
-            return "our code is no better"
-        return ""
+def _compile_ir(original: Original, options: CompileOptions) -> CompileResult:
+    """A pass for code without registers needs the IR, and the LLVM that can be stopped."""
+    fusion = "fast" if original.metadata["enable_fp_fusion"] else "off"
+    options = replace(options, language="ir", llc_flags=[f"-fp-contract={fusion}"])
+    return compile_data(f"<IR of {original.metadata['name']}>", encode(original.ir), options)
+
+
+def _figures(assembly: str, original: Original) -> Figures:
+    name, lds_bytes = original.metadata["name"], original.metadata["shared"]
+    return measure(read_launched(assembly, f"<{name}>", None, lds_bytes))[name]
+
+
+def _guard_objection(remarks: Sequence[Remark]) -> str:
+    declined = (item for item in remarks if (item.pass_name, item.kind) == ("guard", "missed"))
+    return next((f"the guard {item.message}" for item in declined), "")
+
+
+def _why_dropped(rewrite: Pass, outcome: Outcome) -> str:
+    own = [remark for remark in outcome.remarks if remark.pass_name == rewrite.name]
+    if warning := next((remark for remark in own if remark.kind == "warning"), None):
+        return f"{warning.message}; check=False keeps a rewrite without a proof"
+    if objection := _guard_objection(outcome.remarks):
+        return f"{objection}; passes=[{rewrite.name!r}] keeps it whatever the model says"
+    has_changed = any(remark.kind == "applied" for remark in own)
+    return outcome.reason if has_changed and not outcome.applied else ""
+
+
+def _assembler_complaint(assembly: str, cpu: str, time_limit: float) -> str:
+    """Triton's assembler only prints its warnings, and in some versions its errors too."""
+    outcome = run_tool([*_ASSEMBLER, cpu], encode(assembly), time_limit)
+    complaint = _COMPLAINT.search(outcome.messages)
+    return complaint[0] if complaint else outcome.failure

@@ -3,19 +3,20 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from importlib import import_module
 
 import pytest
 from support import CORPUS, ROOT, TIME_LIMIT, mirtools, tool
 
 from mirtools.check.lint import lint_code
+from mirtools.driver.assembly import read_launched
 from mirtools.driver.measure import measure
 from mirtools.llvm import triton as llvm
 from mirtools.mir import MirError
 from mirtools.mir.ir import IRModule
 from mirtools.target.assembly import parse_assembly
-from mirtools.triton import enable, improve, summary
-from mirtools.triton.launch import launch_settings
+from mirtools.triton import enable, improve, run, summary
 
 pytestmark = pytest.mark.triton
 
@@ -23,12 +24,12 @@ SOURCES = CORPUS / "sources"
 KERNELS = {"gfx1250": "attn_f16_64x64_d64_w4_s1", "gfx950": "attn_bf16_128x64_d64_w4_s1"}
 USER_PASS = """
 from dataclasses import dataclass
-from mirtools import Pass, Stage
+from mirtools import Pass, Stage, parse_instruction
 
 @dataclass(frozen=True)
 class Mine(Pass):
     name = "mine"
-    stage = Stage.POST_RA
+    stage = Stage.{stage}
 
     def run(self, function, context):
         {body}
@@ -43,12 +44,13 @@ def environment(monkeypatch, tmp_path):
 
 
 def config(cpu="gfx950", name=None):
-    configs = import_module("triton_configs").CONFIGS[cpu]
+    configs = import_module("triton_configs").CONFIGS["gfx950" if cpu == "gfx942" else cpu]
     return next(item for item in configs if item.name == (name or KERNELS[cpu]))
 
 
 def figures(kernel, cpu="gfx950"):
-    return measure(parse_assembly(kernel.asm["amdgcn"], "kernel.s", cpu))[kernel.name]
+    code = read_launched(kernel.asm["amdgcn"], "kernel.s", cpu, kernel.metadata.shared)
+    return measure(code)[kernel.name]
 
 
 def hooked(*kernels, **options):
@@ -61,6 +63,7 @@ def hooked(*kernels, **options):
     [
         ("gfx1250", "attn_f16_128x64_d128_w4_s2"),  # over 256 VGPRs, and asynchronous copies
         ("gfx950", "attn_f16_128x64_d128_w4_s2"),  # copies to LDS, and preloaded arguments
+        ("gfx942", "attn_f16_128x64_d128_w4_s2"),
     ],
 )
 def test_the_hook_gives_a_better_code_object(cpu, name, tmp_path, capfd):
@@ -73,7 +76,12 @@ def test_the_hook_gives_a_better_code_object(cpu, name, tmp_path, capfd):
     assert (result["before"], result["after"]) == (before._asdict(), after._asdict())
     assert [remark for remark in result["remarks"] if remark["kind"] == "warning"] == []
     assert f"cycles {before.loop_cycles} -> {after.loop_cycles}" in summary(ours)
-    assert launch_settings(ours.asm["amdgcn"]) == launch_settings(normal.asm["amdgcn"])
+    assert ours.asm["original_amdgcn"] == normal.asm["amdgcn"]
+    for side in ("original_amdgcn", "amdgcn"):
+        (tmp_path / f"{side}.s").write_text(ours.asm[side])
+    sides = [tmp_path / "original_amdgcn.s", tmp_path / "amdgcn.s"]
+    assert mirtools("check", *sides).returncode == 0
+    assert mirtools("run", *sides, f"--lds-bytes={ours.metadata.shared}").returncode == 0
     findings = lint_code(parse_assembly(ours.asm["amdgcn"], "kernel.s", cpu))
     assert [str(finding) for finding in findings if finding.severity == "error"] == []
     assert capfd.readouterr().err == ""  # where Triton's assembler warns
@@ -147,44 +155,87 @@ def test_another_hook_still_runs_and_is_put_back(monkeypatch):
     assert (sorted(calls), runtime.add_stages_inspection_hook) == ([0, 5], other)
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "reason"),
-    [
-        ("\ts_barrier\n", "\ts_barrier\n" + "\ts_nop 15\n" * 200, "modelled cycles"),
-        (".vgpr_spill_count: 0", ".vgpr_spill_count: 3", "spills"),
-        ("; Occupancy: 4", "; Occupancy: 3", "occupancy"),
-        ("\ts_waitcnt", "\t; s_waitcnt", "breaks the rule"),
-        (".amdhsa_kernarg_size ", ".amdhsa_kernarg_size 1", "launched differently"),
-        ("\t.p2align\t8", '\t.warning "odd"\n\t.p2align\t8', "assembler says"),
-    ],
-    ids=["cycles", "spills", "occupancy", "lint", "descriptor", "assembler"],
-)
-def test_worse_code_is_declined(old, new, reason, monkeypatch):
-    monkeypatch.setattr(improve, "with_entry_of", lambda _, assembly: assembly.replace(old, new))
+def test_what_triton_s_assembler_complains_of_is_declined(monkeypatch):
+    real = improve.compile_assembly
+
+    def with_warning(*arguments):
+        result = real(*arguments)
+        return replace(result, output=result.output + b'.warning "odd"\n')
+
+    monkeypatch.setattr(improve, "compile_assembly", with_warning)
     kernel = hooked()
-    assert reason in summary(kernel)
+    assert "Triton's assembler says: warning: odd" in summary(kernel)
     assert kernel.asm["hsaco"] == config().compile("gfx950").asm["hsaco"]
 
 
-def test_a_hanging_llvm_leaves_triton_s_code():
-    with pytest.warns(UserWarning, match="did not finish"):
-        kernel = hooked(timeout=0.001)
+def test_our_failure_leaves_triton_s_code(monkeypatch):
+    monkeypatch.setattr(improve, "compile_assembly", lambda *_: 1 / 0)
+    with pytest.warns(UserWarning, match="left @attention to Triton: ZeroDivisionError"):
+        kernel = hooked()
     assert kernel.asm["hsaco"] == config().compile("gfx950").asm["hsaco"]
 
 
 def test_an_unsupported_cpu_is_left_alone():
     with enable():
-        assert "gfx942 is not supported" in summary(config().compile("gfx942"))
+        assert "gfx90a is not supported" in summary(config().compile("gfx90a"))
 
 
-def test_a_user_s_pass_runs_and_is_checked(tmp_path):
-    path, remarks = tmp_path / "mine.py", []
-    for body in ("context.note(None, 'seen')", "del function.blocks[0].instructions[-9:-2]"):
-        path.write_text(USER_PASS.format(body=body))
-        found = hooked(load_passes=[path]).metadata.mirtools["remarks"]
-        remarks.append(next(remark["message"] for remark in found if remark["pass"] == "mine"))
-    assert remarks[0] == "seen"
-    assert "rewrite dropped" in remarks[1]
+def user_pass(folder, body, stage="POST_RA"):
+    (folder / "mine.py").write_text(USER_PASS.format(body=body, stage=stage))
+    return [folder / "mine.py"]
+
+
+@pytest.mark.parametrize("stage", ["POST_RA", "PRE_RA"])
+def test_a_user_s_pass_runs_at_its_stage(stage, tmp_path):
+    body = "context.note(None, str(any(r.is_virtual for i in function.walk() for r in i.defs())))"
+    kernel = hooked(load_passes=user_pass(tmp_path, body, stage))
+    notes = {
+        item["message"] for item in kernel.metadata.mirtools["remarks"] if item["pass"] == "mine"
+    }
+    assert notes == {str(stage == "PRE_RA")}
+
+
+def test_an_unproved_pass_is_dropped_with_a_warning_unless_the_check_is_off(tmp_path):
+    body = "next(b for b in function.blocks if len(b.instructions) > 9).instructions.pop(3)"
+    with pytest.warns(UserWarning, match="dropped mine on @attention.*check=False"):
+        checked = hooked(load_passes=user_pass(tmp_path, body), passes=["mine"])
+    unchecked = hooked(load_passes=user_pass(tmp_path, body), passes=["mine"], check=False)
+    assert figures(unchecked).instructions < figures(checked).instructions
+
+
+def test_a_pass_whose_gain_the_model_cannot_see_is_kept_by_name(tmp_path):
+    nops = "[parse_instruction('S_NOP 7') for _ in range(200)]"
+    body = f"for block in function.blocks: block.instructions[:0] = {nops}"
+    with pytest.warns(UserWarning, match=r"dropped mine .* passes=\['mine'\] keeps it"):
+        assert not hooked(load_passes=user_pass(tmp_path, body)).metadata.mirtools["applied"]
+    kept = hooked(load_passes=user_pass(tmp_path, body), passes=["mine"])
+    assert kept.asm["amdgcn"].count("s_nop 7") >= 200
+
+
+def test_a_kernel_with_a_repr_is_known_by_its_function_and_by_its_name():
+    import triton
+    from triton_samples import matmul, matmul_arguments
+
+    for name in (None, "matmul", "named_by_repr", "other"):
+        kernel = triton.jit(matmul, repr=lambda _: "named_by_repr")
+        with enable(name or kernel):
+            compiled = run(kernel, (1,), *matmul_arguments(64)[0], SIDE=64, STEP=32)
+        assert hasattr(compiled.metadata, "mirtools") == (name != "other")
+
+
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({"MIRTOOLS_TRITON": "1"}, "modelled loop cycles"),
+        ({"MIRTOOLS_TRITON": "1", "MIRTOOLS_TRITON_KERNELS": "a, b"}, "without mirtools"),
+        ({"MIRTOOLS_TRITON": "0"}, "without mirtools"),
+        ({"MIRTOOLS_TRITON": "yes please"}, "MIRTOOLS_TRITON has no effect"),
+    ],
+)
+def test_a_variable_turns_the_hook_on(variables, expected):
+    command = [sys.executable, ROOT / "examples" / "triton_attention.py", "gfx950", "--no-hook"]
+    settings = {"env": os.environ | variables, "stderr": subprocess.STDOUT, "text": True}
+    assert expected in subprocess.check_output(command, timeout=TIME_LIMIT, **settings)
 
 
 def test_a_wrong_option_is_refused_at_once():
@@ -196,5 +247,5 @@ def test_the_example_improves_a_kernel_of_each_cpu():
     command = [sys.executable, ROOT / "examples" / "triton_attention.py"]
     lines = subprocess.check_output(command, text=True, timeout=TIME_LIMIT).splitlines()
     assert [line.partition(" loop")[0] for line in lines] == [
-        f"{cpu} @attention: modelled" for cpu in KERNELS
+        f"{cpu} @attention: modelled" for cpu in (*KERNELS, "gfx942")
     ]
