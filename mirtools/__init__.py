@@ -14,12 +14,14 @@ if TYPE_CHECKING:
         compile_files,
         compile_text,
         lint_file,
+        run_kernel,
         run_passes,
         write_mir,
     )
     from mirtools.check.equivalence import check_modules
     from mirtools.driver.options import CompileOptions
     from mirtools.driver.result import CompileResult
+    from mirtools.execute.faults import Inconclusive, KernelFault
     from mirtools.llvm.process import CompileError
     from mirtools.mir import (
         Imm,
@@ -45,6 +47,8 @@ __all__ = [
     "CompileResult",
     "Context",
     "Imm",
+    "Inconclusive",
+    "KernelFault",
     "MachineBasicBlock",
     "MachineFunction",
     "MachineInstr",
@@ -66,6 +70,7 @@ __all__ = [
     "parse_mir",
     "read_mir",
     "report_file",
+    "run_kernel",
     "run_passes",
     "write_mir",
 ]
@@ -80,6 +85,7 @@ _HOMES = (
     "check.equivalence",
     "api",
     "report",
+    "execute.faults",
 )
 
 

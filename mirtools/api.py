@@ -1,8 +1,10 @@
 """The functions of the public API that tie the driver's parts together."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import closing
+from typing import Literal
 
 from mirtools.check.lint import Finding, lint_code
 from mirtools.driver.batch import compile_each
@@ -12,7 +14,7 @@ from mirtools.driver.options import CompileOptions
 from mirtools.driver.result import CompileResult
 from mirtools.driver.runner import PassRunner
 from mirtools.llvm.files import write_output
-from mirtools.llvm.reading import load_codes
+from mirtools.llvm.reading import code_of, load_code, load_codes
 from mirtools.mir import Module
 from mirtools.mir.text import StrPath, display_name, encode, read_bytes
 from mirtools.passes import Pass, Remark
@@ -75,3 +77,32 @@ def compile_files(
             if on_result:
                 on_result(result)
     return [results[index] for index in range(len(listed))]
+
+
+def run_kernel(
+    code: str | bytes | os.PathLike[str] | CompileResult,
+    grid: int | Sequence[int],
+    args: Sequence[object],
+    *,
+    kernel: str | None = None,
+    lds_bytes: int = 0,
+    workgroup: int | Sequence[int] | None = None,
+    max_steps: int = 10_000_000,
+    sgpr_scale: Literal["all-bytes", "low-byte"] = "all-bytes",
+) -> None:
+    """Execute `grid` workgroups on the CPU, and update the arrays among `args` in place.
+
+    `code` is assembly, a code object, or the path of either. Raises KernelFault for what would be
+    wrong on hardware, and Inconclusive for what is not modelled; the arrays then stay as they were.
+    """
+    from mirtools.execute.arrays import run_grid
+    from mirtools.execute.program import Program
+    from mirtools.execute.workgroup import Limits
+
+    given = code.output if isinstance(code, CompileResult) else code
+    if isinstance(given, os.PathLike) or (isinstance(given, str) and "\n" not in given):
+        loaded = load_code(given)
+    else:
+        loaded = code_of(encode(given) if isinstance(given, str) else given, "<string>")
+    limits = Limits(max_steps, sgpr_scale)
+    run_grid(Program(loaded, kernel), grid, args, lds_bytes, workgroup, limits)

@@ -4,6 +4,6 @@ Plain assembly and MIR need no LLVM. Everything else becomes plain assembly firs
 LLVM's assembler and disassembler.
 """
 
-from mirtools.llvm.reading.files import load_code, load_codes
+from mirtools.llvm.reading.files import code_of, load_code, load_codes
 
-__all__ = ["load_code", "load_codes"]
+__all__ = ["code_of", "load_code", "load_codes"]

@@ -19,7 +19,12 @@ _IS_MIR = re.compile(r"[\r\n] {0,8}body:\s+\|")
 
 def load_code(path: StrPath, cpu: str | None = None) -> Code:
     """The code in a file. `cpu` chooses among those of a bundle. Raises MirError."""
-    code, *others = load_codes(path, cpu)
+    return code_of(read_bytes(path), display_name(path), cpu)
+
+
+def code_of(data: bytes, name: str, cpu: str | None = None) -> Code:
+    """The same for a file's contents."""
+    code, *others = _codes_of(data, name, cpu)
     if others:
         cpus = [item.target.cpu for item in (code, *others)]
         message = f"the file holds code for {' and '.join(cpus)}"
@@ -29,7 +34,10 @@ def load_code(path: StrPath, cpu: str | None = None) -> Code:
 
 def load_codes(path: StrPath, cpu: str | None = None) -> list[Code]:
     """The code in a file, for `cpu` or else for each supported CPU that it has code for."""
-    data, name = read_bytes(path), display_name(path)
+    return _codes_of(read_bytes(path), display_name(path), cpu)
+
+
+def _codes_of(data: bytes, name: str, cpu: str | None) -> list[Code]:
     if data.startswith(BINARY_MAGIC):
         return _binary_codes(data, name, cpu)
     return [_text_code(decode(data), name, cpu)]

@@ -1,0 +1,271 @@
+"""Run a kernel with no recipe, alone or against another, and judge what was seen."""
+
+import struct
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from mirtools.execute.arrays import check_launch
+from mirtools.execute.banks import BankConflict, measure
+from mirtools.execute.faults import Fault, Inconclusive, OverBudget, Place
+from mirtools.execute.filling import ARGUMENT, DOUBLE, FLOAT, Filling, Roles, pointer_dwords
+from mirtools.execute.launch import Triple
+from mirtools.execute.program import Program, kernel_names
+from mirtools.execute.search import Goals, Run, RunOptions, Search
+from mirtools.execute.stores import Mismatch, first_mismatch
+from mirtools.execute.workgroup import EARLY, LATE, Findings, Timing
+from mirtools.mir import MirError, Position
+from mirtools.target.assembly import Code
+
+Status = Literal["clean", "fault", "different", "inconclusive"]
+
+
+class Inputs(NamedTuple):
+    """A filling, as a user would give it. A buffer or a structure has no value."""
+
+    workgroup_id: Triple
+    arguments: dict[int, int | float]
+
+    def __str__(self) -> str:
+        given = "".join(f" --arg {index}={value!r}" for index, value in self.arguments.items())
+        return f"in workgroup {self.workgroup_id}" + f", with{given}" * bool(given)
+
+
+class Difference(NamedTuple):
+    """The first dword that two kernels leave different. None: that kernel did not store it."""
+
+    inputs: Inputs
+    argument: int | None  # that points to the buffer
+    offset: int
+    values: tuple[int | None, int | None]
+    lines: tuple[int | None, int | None]
+    differing_bytes: int
+
+
+class Coverage(NamedTuple):
+    """Each count is a pair: reached, and all."""
+
+    instructions: tuple[int, int]
+    matrix_instructions: tuple[int, int]
+    loops: tuple[int, int]
+    unreached_loops: list[int]  # their lines
+
+
+@dataclass
+class Outcome:
+    """`coverage` and `bank_conflicts` have an entry for each file."""
+
+    kernel: str
+    faults: list[Fault] = field(default_factory=list)
+    difference: Difference | None = None
+    doubt: str = ""  # why a clean result would not be conclusive
+    is_equal: bool = False  # two files were compared, and stored the same
+    notes: list[str] = field(default_factory=list)
+    inputs: list[Inputs] = field(default_factory=list)
+    stored_bytes: int = 0
+    coverage: list[Coverage] = field(default_factory=list)
+    bank_conflicts: list[list[BankConflict]] = field(default_factory=list)
+
+    @property
+    def status(self) -> Status:
+        if self.difference:
+            return "different"
+        return "fault" if self.faults else "inconclusive" if self.doubt else "clean"
+
+
+def run_codes(
+    first: Code,
+    second: Code | None = None,
+    *,
+    kernel: str | None = None,
+    options: RunOptions = RunOptions(),  # noqa: B008 (it is frozen)
+) -> list[Outcome]:
+    """An outcome for the kernel that is named, or else for each kernel of `first`."""
+    names = [kernel] if kernel else kernel_names(first)
+    return [Trial(first, name, options).judge(second) for name in names]
+
+
+class _Subject:
+    """A program, and what the runs that count have shown of it."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.findings = Findings()
+        self.reached: set[int] = set()
+
+    def note(self, run: Run) -> None:
+        self.reached |= run.reached
+        for fault in run.findings.faults.values():
+            self.findings.add(fault)
+        self.findings.samples = run.findings.samples | self.findings.samples
+
+    def coverage(self) -> Coverage:
+        goals = Goals(self.program)
+        counts = [
+            (len(self.reached.intersection(each)), len(each))
+            for each in (goals.all, goals.matrix, goals.loops)
+        ]
+        lines = [self.program.place(at).line for at in sorted(goals.loops - self.reached)]
+        return Coverage(counts[0], counts[1], counts[2], lines)
+
+    def bank_conflicts(self) -> list[BankConflict]:
+        samples = self.findings.samples
+        return [measure(samples[at], self.program.target) for at in sorted(samples)]
+
+
+class Trial:
+    """A kernel's fillings and results, against which any number of others can be judged."""
+
+    def __init__(self, code: Code, kernel: str | None, options: RunOptions) -> None:
+        self.options = options
+        self.roles: Roles = {}
+        self.subject = _Subject(Program(code, kernel))
+        self.pairs: list[tuple[Run, Run]] = []  # early and late, on each filling
+        self.doubt = ""
+        self.notes: list[str] = []
+        program = self.subject.program
+        check_launch(program, options.workgroup or program.launch.workgroup, options.lds_bytes or 0)
+        self._extend(self.subject)
+
+    def _extend(self, subject: _Subject) -> None:
+        """Add the fillings that a search of this subject finds."""
+        search = Search(subject.program, self.roles, self.options)
+        search.covered |= subject.reached
+        try:
+            found = [(run, dict(self.roles)) for run in search.runs()]
+            earlier = [early.filling for early, _ in self.pairs]
+            self.pairs = [self._pair(self.subject, filling) for filling in earlier]
+            for run, roles in found:
+                is_current = subject is self.subject and roles == self.roles
+                self._add(self._pair(self.subject, run.filling, run if is_current else None))
+        except Inconclusive as error:
+            self.doubt = _doubt(error)
+        if search.last and not self.pairs:
+            self.subject.findings.samples = search.last.findings.samples
+        if not self.pairs and not self.doubt:
+            self.doubt = _doubt(search.setback)
+
+    def _run(self, subject: _Subject, filling: Filling, timing: Timing) -> Run:
+        run = Run(subject.program, self.roles, filling, timing, self.options)
+        try:
+            run.group.run()
+        finally:
+            subject.note(run)
+        return run
+
+    def _pair(
+        self, subject: _Subject, filling: Filling, early: Run | None = None
+    ) -> tuple[Run, Run]:
+        early = early or self._run(subject, filling, EARLY)
+        subject.note(early)
+        return early, self._run(subject, filling, LATE)
+
+    def _add(self, pair: tuple[Run, Run]) -> None:
+        """Only the first filling is plain enough that any kernel should be defined on it."""
+        fault = _unstable(self.subject, *pair)
+        if fault and self.pairs:
+            where = f"{fault.path}:{fault.place.line}"
+            self.notes.append(f"not compared {self._inputs(pair[0])}: at {where}, {fault.message}")
+            return
+        if fault:
+            self.subject.findings.add(fault)
+        self.pairs.append(pair)
+
+    def judge(self, other: Code | None = None) -> Outcome:
+        program = self.subject.program
+        outcome, subjects = Outcome(program.name), [self.subject]
+        if other is not None:
+            subjects.append(_Subject(_counterpart(program, other)))
+            self._compare(subjects[1], outcome)
+            has_unreached_loops = subjects[1].coverage().unreached_loops
+            if has_unreached_loops and not (outcome.difference or outcome.doubt or self.doubt):
+                self._extend(subjects[1])
+                self._compare(subjects[1], outcome)
+        outcome.notes = list(self.notes)
+        outcome.inputs = [self._inputs(early) for early, _ in self.pairs]
+        outcome.stored_bytes = sum(early.stored_bytes for early, _ in self.pairs)
+        outcome.doubt = self.doubt or outcome.doubt
+        for subject in subjects:
+            outcome.faults += sorted(subject.findings.faults.values(), key=lambda each: each.place)
+            outcome.coverage.append(subject.coverage())
+            outcome.bank_conflicts.append(subject.bank_conflicts())
+            for line in outcome.coverage[-1].unreached_loops[:1]:
+                where = f"{subject.program.path}:{line}"
+                outcome.doubt = outcome.doubt or f"no filling reached the loop at {where}"
+        return outcome
+
+    def _compare(self, subject: _Subject, outcome: Outcome) -> None:
+        for pair in self.pairs:
+            try:
+                theirs = self._pair(subject, pair[0].filling)
+            except Inconclusive as error:
+                outcome.doubt = _doubt(error)
+                return
+            # With a race, what a late run stores is arbitrary.
+            is_racy = self.subject.findings.faults or subject.findings.faults
+            for a, b in list(zip(pair, theirs, strict=True))[: 1 if is_racy else 2]:
+                if a.group.stopped_by or b.group.stopped_by:
+                    continue
+                if mismatch := first_mismatch(a.buffers, b.buffers, has_same_order=True):
+                    outcome.difference, outcome.is_equal = self._difference(a, mismatch), False
+                    return
+                outcome.is_equal = True
+
+    def _inputs(self, run: Run) -> Inputs:
+        values: dict[int, int | float] = {}
+        for index, (_, kind, offset, size) in enumerate(self.subject.program.launch.arguments):
+            role = self.roles.get((ARGUMENT, (offset + size - 1) // 4), frozenset())
+            code = {4: "f" * (FLOAT in role), 8: "d" * (DOUBLE in role)}.get(size)
+            data = run.arguments[offset : offset + size]
+            if kind == "by_value" and size <= 8:
+                number = int.from_bytes(data, "little", signed=True)
+                values[index] = struct.unpack(code, data)[0] if code else number
+        return Inputs(run.filling.ids, values)
+
+    def _difference(self, run: Run, mismatch: Mismatch) -> Difference:
+        launch = self.subject.program.launch
+        starts = pointer_dwords(launch, self.roles)[mismatch.buffer :][:1]
+        holders = (
+            index
+            for index, each in enumerate(launch.arguments)
+            if starts and each.offset <= 4 * starts[0] < each.offset + each.size
+        )
+        a, b = (store.line if store else None for store in mismatch.stores)
+        inputs, argument = self._inputs(run), next(holders, None)
+        return Difference(
+            inputs, argument, mismatch.offset, mismatch.values, (a, b), mismatch.differing_bytes
+        )
+
+
+def _counterpart(program: Program, other: Code) -> Program:
+    """The kernel of the same name, or the only one."""
+    theirs = Program(other, program.name if len(kernel_names(other)) > 1 else None)
+    layouts = [[each[1:] for each in one.launch.arguments] for one in (program, theirs)]
+    if layouts[0] != layouts[1]:
+        message = f"@{theirs.name} has other arguments than in {program.path}"
+        raise MirError(message, Position(theirs.path), "both files must hold the same kernel")
+    return theirs
+
+
+def _unstable(subject: _Subject, early: Run, late: Run) -> Fault | None:
+    if subject.findings.faults or early.group.has_atomics:
+        return None
+    mismatch = first_mismatch(early.buffers, late.buffers, has_same_order=False)
+    if mismatch is None:
+        return None
+    program = subject.program
+    store = mismatch.stores[0] or mismatch.stores[1]
+    assert store
+    place = next(Place.of(instr) for _, instr in program.instructions if instr.line == store.line)
+    message = "what this stores depends on timing, or on a register or LDS that was never written"
+    return Fault("unstable", message, program.path, place)
+
+
+def _doubt(setback: Inconclusive | Run | None) -> str:
+    if isinstance(setback, Inconclusive):
+        where = f"{setback.position.path}:{setback.position.line}: " if setback.position else ""
+        advice = "; make it shorter with --arg, or raise --max-steps"
+        return where + setback.message + advice * isinstance(setback, OverBudget)
+    if setback is None:
+        return "no filling led to a store"
+    fault = list(setback.findings.faults.values())[-1]
+    return f"{fault.path}:{fault.place.line}: with made-up arguments, {fault.message}"
