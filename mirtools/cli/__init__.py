@@ -23,6 +23,7 @@ COMMANDS = {
     "check": "prove that two MIR files compute the same",
     "lint": "find faults in final assembly or MIR",
     "report": "show counts, pressure, occupancy and modelled cycles",
+    "run": "execute final code on the CPU, to find races or compare two files",
     "cc": "run a HIP compiler, with its device code put through our passes",
     "update-checks": "write or refresh the CHECK lines of lit tests",
     "passes": "list the passes and their options",
