@@ -26,10 +26,12 @@ class PadHazards(Pass):
 
     def run(self, function: MachineFunction, context: Context) -> None:
         from mirtools.passes.lower.nops import insert_nops
-        from mirtools.target.copy_waits import add_missing_waits
+        from mirtools.passes.lower.waits import insert_waits
 
         target = context.target
-        for instr, reason in add_missing_waits(function, target) + insert_nops(function, target):
+        for added in insert_waits(function, target):
+            context.applied(added.before, added.describe())
+        for instr, reason in insert_nops(function, target):
             context.applied(instr, reason)
 
 
@@ -38,7 +40,7 @@ def with_safe_lowering(
 ) -> list[Pass]:
     """The passes, then those of the safe lowering that they lack."""
     if not cpu.has_vgpr_groups:
-        return list(passes)
+        return [*passes, PadHazards()]
     missing = [name for name in ENCODING_PASSES if name not in [item.name for item in passes]]
     lowering = [configure(Registry().lookup(name), options) for name in missing]
     return [*passes, PadHazards(), *lowering]

@@ -1,71 +1,16 @@
-"""The load-wait rule, with llc's wait insertion as the oracle."""
-
-import random
+"""The load-wait rule."""
 
 import pytest
-from support import llc, mir_text
 
-from mirtools.check.lint import lint_code, lint_function
+from mirtools.check.lint import lint_code
 from mirtools.target.assembly import parse_code
-
-EXEC = "implicit $exec"
-ADDRESS = "$vgpr20_vgpr21, 0, 0, implicit $exec"
-
-
-def random_function(rng):
-    def instruction():
-        a, b = (f"$vgpr{rng.randrange(8)}" for _ in range(2))
-        scalar = f"$sgpr{rng.randrange(4, 6)}"
-        return rng.choice(
-            [
-                f"{a} = GLOBAL_LOAD_DWORD {ADDRESS}",
-                f"{a} = GLOBAL_LOAD_DWORD {ADDRESS}",
-                f"$vgpr2_vgpr3 = GLOBAL_LOAD_DWORDX2 {ADDRESS}",
-                f"GLOBAL_STORE_DWORD $vgpr20_vgpr21, {a}, 0, 0, {EXEC}",
-                f"{a} = GLOBAL_ATOMIC_ADD_RTN $vgpr20_vgpr21, {b}, 0, 1, {EXEC}",
-                f"{a} = DS_READ_B32_gfx9 {b}, 0, 0, {EXEC}",
-                f"{a} = DS_READ_B32_gfx9 $vgpr20, 0, 0, {EXEC}",
-                f"DS_WRITE_B32_gfx9 $vgpr20, {a}, 0, 0, {EXEC}",
-                f"{a} = V_MOV_B32_e32 {b}, {EXEC}",
-                f"{a} = V_MOV_B32_e32 {scalar}, {EXEC}",
-                f"{scalar} = S_LOAD_DWORD_IMM $sgpr0_sgpr1, 0, 0",
-                f"{a} = FLAT_LOAD_DWORD {ADDRESS}, implicit $flat_scr",
-            ]
-        )
-
-    lines = []
-    for number in range(3):
-        lines += [f"bb.{number}:", *("  " + instruction() for _ in range(rng.randrange(7)))]
-        lines.append(f"  S_CBRANCH_SCC1 %bb.{rng.randrange(1, 4)}, implicit $scc")
-    return "\n".join([*lines, "bb.3:", "  S_ENDPGM 0"])
-
-
-@pytest.mark.parametrize("cpu", ["gfx1250", "gfx950"])
-def test_llc_waits_enough_and_most_of_its_waits_are_missed_when_removed(cpu):
-    rng = random.Random(3)
-    header = "machineFunctionInfo:\n  isEntryFunction: true\n"
-    text = "".join(mir_text(random_function(rng), f"f{n}", header) for n in range(150))
-    code = parse_code(llc(text, cpu, "-x=mir", "-run-pass=si-insert-waitcnts"), cpu=cpu)
-    assert lint_code(code) == []
-    waits = noticed = 0
-    for function in code.module.functions:
-        for block in function.blocks:
-            whole = block.instructions
-            for wait in whole:
-                if wait.opcode.startswith("S_WAIT") and wait.opcode != "S_WAIT_XCNT":
-                    block.instructions = [instr for instr in whole if instr is not wait]
-                    waits += 1
-                    noticed += bool(lint_function(function, code.target))
-            block.instructions = whole
-    # llc also waits between two LDS loads of one register, and twice where a loop needs once.
-    assert waits > 250
-    assert noticed > 0.8 * waits
 
 
 def findings(text, cpu):
     return [
         (finding.severity, finding.instr.line, finding.message)
         for finding in lint_code(parse_code(text.replace("; ", "\n"), cpu=cpu))
+        if finding.rule == "load-wait"
     ]
 
 

@@ -6,8 +6,8 @@ from mirtools.check.lint.delays import check_delays
 from mirtools.check.lint.findings import Fault, Finding
 from mirtools.check.lint.groups import check_groups
 from mirtools.check.lint.instructions import check_known, check_vopd
-from mirtools.check.lint.loads import check_loads
-from mirtools.check.lint.spacing import check_copy_waits, check_spacing
+from mirtools.check.lint.spacing import check_spacing
+from mirtools.check.lint.waits import check_waits
 from mirtools.mir import MachineFunction, Reg
 from mirtools.target import Target
 from mirtools.target.assembly import Code
@@ -36,9 +36,8 @@ def _faults(code: IssuedCode) -> Iterator[Fault]:
         yield from check_groups(code)
     yield from check_vopd(code)
     yield from check_delays(code)
-    yield from check_copy_waits(code)
     yield from check_spacing(code)
-    yield from check_loads(code)
+    yield from check_waits(code)
 
 
 def _require_allocated(function: MachineFunction) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mirtools.check.lint.findings import Fault, Severity
-from mirtools.target.copy_waits import find_missing_waits
 from mirtools.target.footprint import spell_registers
 from mirtools.target.hazards.exposure import Exposure, Guard
 from mirtools.target.hazards.rule import Slot
@@ -159,9 +158,3 @@ def replay_problem(run: list[Exposure], item: Exposure) -> str:
             if shared := writer.results & reader.inputs:
                 return f"{spell_registers(shared)} is both result and source in a run {remedy}"
     return ""
-
-
-def check_copy_waits(code: IssuedCode) -> Iterator[Fault]:
-    """Only a warning, as a wait for a count above 0 may already cover a copy's sources."""
-    for instr, fault in {fault.second.instr: fault for fault in find_missing_waits(code)}.items():
-        yield Fault("warning", "copy-wait", instr, fault.describe(), fault.first.instr)
