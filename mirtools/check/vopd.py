@@ -18,7 +18,12 @@ _NAMES = {
     "src2_modifiers": ("src2{}_modifiers", "vsrc2{}_modifiers"),
 }
 # The truth tables that llc gives `v_dual_bitop2_b32`.
-_BIT_OPERATIONS = {0x40: "V_AND_B32_e32", 0x54: "V_OR_B32_e32", 0x14: "V_XOR_B32_e32"}
+_BIT_OPERATIONS = {
+    0x40: "V_AND_B32_e32",
+    0x54: "V_OR_B32_e32",
+    0x14: "V_XOR_B32_e32",
+    0x41: "V_XNOR_B32_e32",
+}
 
 
 def translate_pair(builder: Builder, instr: MachineInstr, desc: InstrDesc) -> bool:
