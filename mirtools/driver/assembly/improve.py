@@ -19,7 +19,7 @@ from mirtools.passes import Pass, Remark
 from mirtools.passes.base import RemarkKind
 from mirtools.passes.lower.obstacles import Obstacle, obstacle_to_lifting, obstacle_to_mending
 from mirtools.passes.options import OptionValue
-from mirtools.target.assembly import Code
+from mirtools.target.assembly import INLINE_ASM, Code
 
 REWRITTEN, MENDED, AS_READ = "all passes", "safe lowering", "the input"
 
@@ -88,12 +88,21 @@ class _Improver:
         # A rewrite that beats even the faulty input needs no mended rival.
         wanting = [name for name in rewrites if self._regression(name, rewrites[name], source)]
         wanting += [name for name in editable if name not in rewrites]
-        mends = self._mends([name for name in wanting if source.findings(name)])
+        mends = self._mends([name for name in wanting if self._needs_mending(name)])
         chosen = {
             name: self._choose(name, rewrites.get(name), mends.get(name))
             for name in source.functions
         }
         return self._result(chosen)
+
+    def _needs_mending(self, name: str) -> bool:
+        """A mere doubt is no reason to slow code down. In inline assembly, errors only warn."""
+        return any(
+            finding.severity == "error"
+            or not self.passes
+            or any(INLINE_ASM in instr.flags for instr in (finding.instr, finding.cause) if instr)
+            for finding in self.source.findings(name)
+        )
 
     def _rewrites(self, names: list[str]) -> dict[str, Version]:
         """One proof of the printed code serves all passes. If it fails, each is proved alone."""

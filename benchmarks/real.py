@@ -1,0 +1,127 @@
+"""Compile other compilers' assembly, and judge the output by all means that we have.
+
+The input is Triton's assembly of the corpus, or with `--index` the kernels that a table lists: its
+columns `cpu`, `name` and `lds_bytes` stand for the file `CPU/NAME.s` beside it. Needs Triton,
+whose assembler judges the text.
+"""
+
+import csv
+import gzip
+import time
+from pathlib import Path
+from statistics import geometric_mean
+from typing import NamedTuple
+
+from common import CORPUS, argument_parser, kernels, print_table
+
+from mirtools.check.assembly import check_assembly
+from mirtools.check.lint import lint_code
+from mirtools.driver.assembly import compile_assembly, read_launched
+from mirtools.driver.measure import Figures
+from mirtools.driver.options import CompileOptions
+from mirtools.execute import RunOptions, run_codes
+
+
+class Sample(NamedTuple):
+    name: str
+    text: str
+    lds_bytes: int | None  # that the launch adds; None where it is not known
+
+    @property
+    def cpu(self) -> str:
+        return self.name.partition("/")[0]
+
+
+class Judged(NamedTuple):
+    """`failures` names each claim that does not hold."""
+
+    before: Figures
+    after: Figures
+    is_rewritten: bool
+    seconds: float
+    failures: list[str]
+
+
+def listed_samples(index: Path) -> list[Sample]:
+    with index.open(newline="") as file:
+        rows = [
+            (f"{row['cpu']}/{row['name']}", row) for row in csv.DictReader(file, delimiter="\t")
+        ]
+    return [
+        Sample(name, (index.parent / f"{name}.s").read_text(), int(row["lds_bytes"]))
+        for name, row in rows
+    ]
+
+
+def corpus_samples() -> list[Sample]:
+    samples = []
+    for kernel in kernels():
+        folder = "simulated" if kernel.cpu == "gfx1250" else "triton-gfx950"
+        data = (CORPUS / folder / f"{kernel.path.stem}.default.s.gz").read_bytes()
+        samples.append(Sample(kernel.name, gzip.decompress(data).decode(), None))
+    return samples
+
+
+def judge(sample: Sample) -> Judged:
+    from triton.backends.amd.compiler import assemble_amdgcn
+
+    lds_bytes = sample.lds_bytes or 0
+    kept = compile_assembly(sample.text, CompileOptions(passes=[], lds_bytes=lds_bytes))
+    started = time.process_time()
+    result = compile_assembly(sample.text, CompileOptions(lds_bytes=lds_bytes))
+    seconds = time.process_time() - started
+    texts = sample.text, kept.output.decode(), result.output.decode()
+    original, unchanged, _ = (assemble_amdgcn(text, sample.cpu, "") for text in texts)
+    before, after = (read_launched(text, sample.name, None, lds_bytes) for text in texts[::2])
+    [function] = result.functions
+    is_rewritten = texts[2] != texts[0]
+    claims = {
+        "-passes=none": original == unchanged,
+        "proof": all(verdict.status == "proved" for verdict in check_assembly(before, after)),
+        "lint": all(finding.severity != "error" for finding in lint_code(after)),
+        "speed": function.after.loop_cycles <= function.before.loop_cycles,
+        "occupancy": function.after.occupancy >= function.before.occupancy,
+        "no warning": all(
+            remark.pass_name != "guard" or remark.kind != "warning" for remark in result.remarks
+        ),
+    }
+    if is_rewritten and sample.lds_bytes is not None:
+        [outcome] = run_codes(before, after, options=RunOptions(lds_bytes=lds_bytes))
+        claims["execution"] = outcome.is_equal
+    failures = [claim for claim, holds in claims.items() if not holds]
+    return Judged(function.before, function.after, is_rewritten, seconds, failures)
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--index", type=Path, help="a table of kernels, instead of the corpus")
+    arguments = parser.parse_args()
+    samples = listed_samples(arguments.index) if arguments.index else corpus_samples()
+    results: list[Judged] = []
+
+    def row(sample: Sample) -> list[object]:
+        results.append(judge(sample))
+        before, after, _, seconds, failures = results[-1]
+        pairs = [(before.loop_cycles, after.loop_cycles), (before.occupancy, after.occupancy)]
+        return [
+            sample.name,
+            *(f"{old} -> {new}" for old, new in pairs),
+            seconds,
+            " ".join(failures),
+        ]
+
+    patterns = arguments.patterns or [""]
+    chosen = [sample for sample in samples if any(part in sample.name for part in patterns)]
+    headings = ["Kernel", "Modelled loop cycles", "Waves", "CPU seconds", "Failed"]
+    print_table(headings, map(row, chosen))
+    ratios = [item.after.loop_cycles / max(item.before.loop_cycles, 1) or 1 for item in results]
+    print(
+        f"{sum(ratio < 1 for ratio in ratios)} of {len(results)} improved, "
+        f"{sum(bool(item.failures) for item in results)} fail a claim; modelled cycles "
+        f"{geometric_mean(ratios):.3f} times the input's, in "
+        f"{geometric_mean(item.seconds for item in results):.2f} CPU seconds (geometric means)"
+    )
+
+
+if __name__ == "__main__":
+    main()
