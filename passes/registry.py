@@ -10,6 +10,9 @@ from mirtools.passes.options import OptionValue, configure, options_of
 # In pipeline order.
 BUILT_IN = {
     "si-materialize-wmma-scale": ("wmma_scale", "MaterializeWmmaScale"),
+    "amdgpu-coalesce-copies": ("trim", "CoalesceCopies"),
+    "amdgpu-promote-spills": ("trim", "PromoteSpills"),
+    "amdgpu-hoist-invariants": ("trim", "HoistInvariants"),
     "coexec-scheduler": ("coexec", "CoexecScheduler"),
     "amdgpu-vgpr-msb-affinity": ("affinity", "VgprMsbAffinity"),
     "amdgpu-vgpr-recolor": ("recolor", "VgprRecolor"),

@@ -1,22 +1,30 @@
 """From allocated code to virtual registers, and back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
+from typing import NamedTuple
 
 from mirtools.mir import MachineFunction, MachineInstr, Reg, RegFlag
 from mirtools.passes.registers import operands as o
-from mirtools.passes.registers.accesses import FIRST_VIRTUAL, WIDEST_ALIGNMENT, Access, Span
+from mirtools.passes.registers.accesses import FIRST_VIRTUAL, Access, Span
 from mirtools.passes.registers.assigner import Assigner
 from mirtools.passes.registers.budget import Budget
 from mirtools.passes.registers.kernels.packing import NONE
 from mirtools.passes.registers.rewrite import half_of, physical_operand, with_bases, with_names
-from mirtools.passes.registers.webs import Web, Webs
+from mirtools.passes.registers.webs import Webs
 from mirtools.target import Target
 from mirtools.target.registers import subreg_name
 
 _CLASS_DWORDS = (*range(1, 13), 16, 32)
 _CLASSES = {o.VGPR: ("vgpr", "vreg"), o.AGPR: ("agpr", "areg"), o.SGPR: ("sgpr", "sgpr")}
 _SELF_MOVES = o.VECTOR_MOVES | {"V_MOV_B64_e32", "S_MOV_B32", "S_MOV_B64"}
+
+
+class Join(NamedTuple):
+    """A web shares the registers of `leader`: its own, moved by `distance`."""
+
+    leader: int
+    distance: int
 
 
 class VirtualCode:
@@ -28,14 +36,17 @@ class VirtualCode:
     """
 
     def __init__(
-        self, allocated: MachineFunction, target: Target, webs: Webs | None = None
+        self,
+        allocated: MachineFunction,
+        target: Target,
+        webs: Webs | None = None,
+        joins: Mapping[int, Join] | None = None,
     ) -> None:
         self.target = target
         self.budget = Budget.of(allocated, target)
         webs = webs or Webs(allocated, target)
         self._reserved = webs.reserved
-        names = VirtualNames(webs, range(len(webs.webs)))
-        self._homes = names.homes
+        self.names = names = VirtualNames(webs, range(len(webs.webs)), joins)
         self._count = len(webs.webs)
         self.function = with_names(webs, names.name)
         for instr in self.function.walk():
@@ -50,6 +61,12 @@ class VirtualCode:
         """A use of a new virtual register."""
         return self.fresh(Reg("%", reg_class=class_for(bank, dwords)))
 
+    def part(self, register: Reg, dword: int) -> Reg:
+        """One dword of a whole virtual register."""
+        return register._replace(
+            subreg="" if register.reg_class.endswith("_32") else subreg_name(dword)
+        )
+
     def webs(self, function: MachineFunction | None = None) -> Webs:
         """The webs of `function` as it is now, or of an edited clone of it."""
         return Webs(function or self.function, self.target, reserved=self._reserved)
@@ -57,7 +74,9 @@ class VirtualCode:
     def allocated(self, webs: Webs | None = None) -> MachineFunction | None:
         """A copy with physical registers, changed as little as may be; None if they do not fit."""
         webs = webs or self.webs()
-        starts = {origin: self._homes.get(name) for name, origin in webs.locator.origins.items()}
+        starts = {
+            origin: self.names.homes.get(name) for name, origin in webs.locator.origins.items()
+        }
         homes = []
         for web in webs.webs:
             origin = web.accesses[0][1].origin
@@ -78,20 +97,26 @@ class VirtualCode:
 class VirtualNames:
     """A virtual register for each of some webs, unless it is pinned or has an odd shape."""
 
-    def __init__(self, webs: Webs, numbers: Iterable[int]) -> None:
+    def __init__(
+        self, webs: Webs, numbers: Iterable[int], joins: Mapping[int, Join] | None = None
+    ) -> None:
         self._webs = webs
-        self._named: dict[int, tuple[str, int, int]] = {}  # its name, origin and dwords
+        self._named: dict[int, tuple[str, str, int, int]] = {}  # name, class, origin and dwords
         self.homes: dict[str, int] = {}
         for number in numbers:
             web = webs.webs[number]
-            origin = web.first - web.first % min(web.stride, WIDEST_ALIGNMENT)
+            origin = web.first - web.first % web.stride
             dwords = next((size for size in _CLASS_DWORDS if size >= web.stop - origin), 0)
             if dwords and not web.is_pinned:
-                self._named[number] = f"%{number}", origin, dwords
-                if dwords > 1 and not self._can_name(number, web):
+                self._named[number] = f"%{number}", class_for(web.bank, dwords), origin, dwords
+                if dwords > 1 and not self.can_name(number):
                     del self._named[number]
                 else:
                     self.homes[f"%{number}"] = origin
+        for number, (leader, distance) in (joins or {}).items():
+            if leader in self._named:
+                name, reg_class, origin, dwords = self._named[leader]
+                self._named[number] = name, reg_class, origin - distance, dwords
 
     def __contains__(self, number: int) -> bool:
         return number in self._named
@@ -102,13 +127,13 @@ class VirtualNames:
     def name(self, number: int, span: Access | Span) -> Reg | None:
         if number not in self._named:
             return physical_operand(span.first, span.stop - span.first, half_of(span))
-        name, origin, dwords = self._named[number]
+        name, reg_class, origin, dwords = self._named[number]
         offset, width = span.first - origin, span.stop - span.first
         part = part_of(self._webs.target, dwords, offset, width, half_of(span))
-        return None if part is None else Reg(name, 0, part, class_for(span.bank, dwords))
+        return None if part is None else Reg(name, 0, part, reg_class)
 
-    def _can_name(self, number: int, web: Web) -> bool:
-        return all(self.name(number, access) for _, access in web.accesses)
+    def can_name(self, number: int) -> bool:
+        return all(self.name(number, access) for _, access in self._webs.webs[number].accesses)
 
 
 @cache

@@ -19,7 +19,14 @@ from mirtools.target.assembly import Code, parse_assembly
 from mirtools.target.kernel import state_launch
 
 # In the order in which they run. Each returns at once where it finds no work.
-DEFAULT_PASSES = ("coexec-scheduler", "amdgpu-vgpr-recolor", "amdgpu-unpack-mfma-shadow")
+DEFAULT_PASSES = (
+    "amdgpu-coalesce-copies",
+    "amdgpu-promote-spills",
+    "amdgpu-hoist-invariants",
+    "coexec-scheduler",
+    "amdgpu-vgpr-recolor",
+    "amdgpu-unpack-mfma-shadow",
+)
 # By themselves these passes aim at counts, and would spend modelled cycles on them.
 _OPTIONS = {"amdgpu-unpack-mfma-shadow-last-slot": False, "amdgpu-vgpr-recolor-max-slowdown": 0.25}
 

@@ -1,0 +1,150 @@
+"""What the passes know of an allocated function before they edit it."""
+
+from bisect import bisect
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import cache, cached_property
+from itertools import accumulate
+
+from mirtools.analysis.control_flow import Dominators
+from mirtools.analysis.loops import Loops
+from mirtools.mir import MachineFunction, MachineInstr, Reg
+from mirtools.passes.coexec.hints import without_hints
+from mirtools.passes.registers import Budget, Webs
+from mirtools.passes.registers.accesses import Access, Step, Stretch
+from mirtools.passes.registers.exec_mask import reads_across_lanes
+from mirtools.passes.registers.operands import SGPR
+from mirtools.passes.registers.virtual import VirtualNames
+from mirtools.passes.registers.webs import Piece, Web
+from mirtools.target import InstrDesc, Target
+from mirtools.target.assembly import INLINE_ASM
+from mirtools.target.footprint import register_set
+from mirtools.target.opaque import opaque_words
+
+Slot = tuple[int, int]  # one register of a web: the web's number, and the register's in the input
+
+_TRIPS = 16  # that a loop is taken to make
+_IMPURE = frozenset({"MayLoad", "MayStore", "SideEffects", "Terminator", "Meta", "SOPP", "VOPD"})
+_PADDING = ("S_NOP", "V_NOP", "S_WAITCNT_DEPCTR")
+
+
+class Survey:
+    def __init__(self, function: MachineFunction, target: Target) -> None:
+        self.target = target
+        self.budget = Budget.of(function, target)
+        if function.ir.text:
+            blocks = [without_hints(block, target) for block in function.blocks]
+            function = replace(function, blocks=blocks)
+        self.function = function
+        self.webs = webs = Webs(function, target)
+        self.loops = Loops(webs.flow, Dominators(webs.flow))
+        self._starts = [stretch.start for stretch in webs.timeline]
+
+    def stretch_at(self, time: int) -> Stretch:
+        return self.webs.timeline[bisect(self._starts, time) - 1]
+
+    def weight(self, step: Step) -> int:
+        """How often it is taken to run. Assembly has no branch probabilities."""
+        return int(_TRIPS ** self.loops.depth(self.stretch_at(step.time).block.number))
+
+    def is_free(self, step: Step) -> bool:
+        """Whether it may go, or have others put beside it. Padding holds its neighbours."""
+        stretch = self.stretch_at(step.time)
+        place = step.time - stretch.start - 1
+        near = stretch.steps[max(place - 1, 0) : place + 2]
+        if any(other.desc.name.startswith(_PADDING) for other in near):
+            return False
+        instr = step.instr
+        return not (instr in self._bundled or INLINE_ASM in instr.flags or opaque_words(instr))
+
+    def is_pure(self, step: Step) -> bool:
+        """Whether it is free, and computes its results from the registers that it names alone."""
+        instr, desc = step.instr, step.desc
+        if not _is_arithmetic(desc) or not all(at.replaces or at.reads for at in step.accesses):
+            return False
+        if "MayRaiseFPException" in desc.flags and "nofpexcept" not in instr.flags:
+            return False
+        names = [operand.name for operand in instr.operands if type(operand) is Reg]
+        is_known = all(register_set(name) or "null" in name for name in names)
+        return (
+            is_known
+            and all(at.place < len(desc.operands) for at in step.accesses)
+            and self.is_free(step)
+        )
+
+    def is_live(self, slot: Slot, time: int) -> bool:
+        """Whether it holds a value after the instruction at `time`."""
+        register = slot[1]
+        return any(
+            start <= time < end and first <= register < stop
+            for first, stop, start, end in self.webs.webs[slot[0]].pieces
+        )
+
+    def writers(self, slot: Slot) -> list[Step]:
+        accesses = self.webs.webs[slot[0]].accesses
+        return [step for step, at in accesses if at.writes and at.first <= slot[1] < at.stop]
+
+    @cached_property
+    def names(self) -> VirtualNames:
+        """The webs that get a virtual register, and so may live longer than they did."""
+        return VirtualNames(self.webs, range(len(self.webs.webs)))
+
+    @cached_property
+    def _bundled(self) -> set[MachineInstr]:
+        headers = (instr for block in self.function.blocks for instr in block if instr.bundled)
+        return {member for header in headers for member in header.walk()}
+
+
+class Pressure:
+    """How many registers some webs hold at each time."""
+
+    def __init__(self, webs: Webs, counts: Callable[[Web], bool]) -> None:
+        changes = [0] * (webs.times + 1)
+        for web in filter(counts, webs.webs):
+            for first, stop, start, end in web.pieces:
+                changes[start] += stop - first
+                changes[end] -= stop - first
+        self.held = list(accumulate(changes))
+
+    @classmethod
+    def of_file(cls, webs: Webs, is_scalar: bool) -> "Pressure":
+        return cls(webs, lambda web: (web.bank == SGPR) == is_scalar)
+
+    def add(self, pieces: Iterable[Piece], sign: int = 1) -> None:
+        for first, stop, start, end in pieces:
+            change = sign * (stop - first)
+            self.held[start:end] = [held + change for held in self.held[start:end]]
+
+    def peak(self, pieces: Iterable[Piece]) -> tuple[int, int]:
+        """The most that are held while any of these pieces is, and the first time for that."""
+        spans = {(start, end) for _, _, start, end in pieces}
+        most, start = max(((max(self.held[a:b]), a) for a, b in spans), default=(0, 0))
+        return most, self.held.index(most, start) if spans else 0
+
+
+def slots_of(access: Access) -> Iterator[Slot]:
+    return ((access.web, register) for register in access.used)
+
+
+def has_loop_with(function: MachineFunction, test: Callable[[MachineInstr], bool]) -> bool:
+    """A quick look, which spares the survey: is there one between a branch and its target above?"""
+    found: dict[int, int] = {}  # by block, how many came before it
+    count = 0
+    for block in function.blocks:
+        found[block.number] = count
+        count += any(map(test, block))
+        targets = (
+            getattr(at, "number", -1) for instr in block.instructions[-2:] for at in instr.operands
+        )
+        if any(found.get(number, count) < count for number in targets):
+            return True
+    return False
+
+
+@cache
+def _is_arithmetic(desc: InstrDesc) -> bool:
+    if desc.name.startswith("V_READLANE"):
+        return True
+    is_alu = "VALU" in desc.flags or "SALU" in desc.flags
+    is_special = reads_across_lanes(desc) or "PC_" in desc.name or "REG" in desc.name
+    return is_alu and _IMPURE.isdisjoint(desc.flags) and not is_special and desc.num_defs > 0
