@@ -13,7 +13,7 @@ from mirtools.passes.vgpr_encoding.commute import commute, is_commutable
 from mirtools.target import InstrDesc, Target
 from mirtools.target.assembly import INLINE_ASM
 from mirtools.target.assembly.fields import NEG
-from mirtools.target.assembly.forms import form_of_opcode
+from mirtools.target.assembly.forms import implicit_operands
 from mirtools.target.footprint import Footprint, register_set
 from mirtools.target.msb import group_of
 from mirtools.target.opaque import opaque_words
@@ -31,13 +31,14 @@ _HALF_NAMES = {
     "src2_modifiers": ("vsrc2{}_modifiers",),
 }
 # `v_dual_bitop2_b32` is listed as an AND, and takes the truth table of its operation.
-_BIT_OPERATION = "V_AND_B32_e32"
+_BIT_OPERATION, _BIT_OPERATION_HALF = "V_AND_B32_e32", "BITOP2_B32_e64"
 _TRUTH_TABLES = {
     "V_AND_B32_e32": 0x40,
     "V_OR_B32_e32": 0x54,
     "V_XOR_B32_e32": 0x14,
     "V_XNOR_B32_e32": 0x41,
 }
+_MOVE = "V_MOV_B32_e32"
 _SELECT = "V_CNDMASK_B32_e32"
 _VCC = "$vcc_lo"
 _ZERO = Imm(0)
@@ -108,10 +109,8 @@ def _places(desc: InstrDesc, letter: str) -> dict[str, int]:
 
 
 def _with_implicit(desc: InstrDesc, values: dict[str, Operand], target: Target) -> list[Operand]:
-    found = form_of_opcode(desc.name, target)
-    assert found is not None
     explicit = [values.get(operand.name, _ZERO) for operand in desc.operands]
-    return [*explicit, *found[1].blank[len(explicit) :]]
+    return [*explicit, *implicit_operands(desc, target)]
 
 
 def join_pairs(function: MachineFunction, target: Target) -> None:
@@ -134,7 +133,7 @@ def _half(instr: MachineInstr, target: Target) -> _Half | None:
     desc = target.desc(instr)
     opcode = desc.related.get("e32", desc.name) if "VOP3" in desc.flags else desc.name
     listed = _BIT_OPERATION if opcode in _TRUTH_TABLES else opcode
-    if listed not in _pairable(target) or instr.bundled or INLINE_ASM in instr.flags:
+    if not _is_pairable(listed, target) or instr.bundled or INLINE_ASM in instr.flags:
         return None
     named = zip(desc.operands, instr.operands, strict=False)
     values = {place.name: value for place, value in named if not _is_unset(place.name, value)}
@@ -151,19 +150,16 @@ def _half(instr: MachineInstr, target: Target) -> _Half | None:
 
 
 @cache
-def _forms(target: Target) -> dict[tuple[str, ...], list[str]]:
-    """The VOPD opcodes of each two halves, the shorter encoding first."""
-    forms: dict[tuple[str, ...], list[str]] = {}
-    for name in sorted(target.table.index["opcodes"], key=len):
-        if name.startswith("V_DUAL_") and form_of_opcode(name, target):
-            record = target.table.record("opcodes", name) or {}
-            forms.setdefault(tuple(record["vopd"]), []).append(name)
-    return forms
+def _forms(x: str, y: str, target: Target) -> list[InstrDesc]:
+    """The VOPD opcodes with these halves, the shorter encoding first."""
+    stem = f"V_DUAL_{x[2:]}_X_{_BIT_OPERATION_HALF if y == _BIT_OPERATION else y[2:]}"
+    found = [target.opcode(f"{stem}{encoding}_{target.cpu}") for encoding in ("", "_e96")]
+    return [desc for desc in found if desc.vopd_halves == (x, y)]
 
 
 @cache
-def _pairable(target: Target) -> frozenset[str]:
-    return frozenset(half for halves in _forms(target) for half in halves)
+def _is_pairable(opcode: str, target: Target) -> bool:
+    return bool(_forms(opcode, _MOVE, target) or _forms(_MOVE, opcode, target))
 
 
 def _pair(first: _Half, second: _Half, target: Target) -> MachineInstr | None:
@@ -175,9 +171,9 @@ def _pair(first: _Half, second: _Half, target: Target) -> MachineInstr | None:
     for one in _variants(first, target):
         for other in _variants(second, target):
             for x, y in ((one, other), (other, one))[: 1 + may_swap]:
-                for name in _forms(target).get((x.opcode, y.opcode), ()):
-                    if operands := _encode(target.opcode(name), x, y, target):
-                        return first.instr.derive(name, operands)
+                for desc in _forms(x.opcode, y.opcode, target):
+                    if operands := _encode(desc, x, y, target):
+                        return first.instr.derive(desc.name, operands)
     return None
 
 

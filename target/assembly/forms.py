@@ -102,11 +102,16 @@ def _mnemonics_by_opcode(target: Target) -> dict[str, str]:
 
 def _form(name: str, fields: list[int | str], keywords: list[str], target: Target) -> Form:
     desc = target.opcode(name)
+    blank = (*[Imm(0)] * len(desc.operands), *implicit_operands(desc, target))
+    return Form(desc, tuple(fields), frozenset(keywords), blank)
+
+
+@cache
+def implicit_operands(desc: InstrDesc, target: Target) -> tuple[Operand, ...]:
+    """What follows the explicit operands of a new instruction."""
     vcc = "$vcc_lo" if target.wave_size == 32 else "$vcc"
-    implicit = [
+    return tuple(
         Reg(vcc if register == "$vcc" else register, RegFlag.IMPLICIT | role)
         for registers, role in ((desc.implicit_defs, RegFlag.DEF), (desc.implicit_uses, 0))
         for register in registers
-    ]
-    blank: tuple[Operand, ...] = (*[Imm(0)] * len(desc.operands), *implicit)
-    return Form(desc, tuple(fields), frozenset(keywords), blank)
+    )

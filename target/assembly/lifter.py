@@ -1,7 +1,7 @@
 """Lift the text of one instruction to an opcode and its operands."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from mirtools.mir import Imm, Operand, Reg, RegFlag, Symbolic
 from mirtools.mir.errors import SyntaxFault
@@ -31,13 +31,15 @@ class Lifter:
         self.target = target
         self._forms: dict[str, list[Form]] = {}
         self._fitting: dict[tuple[object, ...], list[Form]] = {}
+        # Most of a rewritten file's statements are read again, and once more to be printed.
+        self.lift_form = lru_cache(maxsize=1 << 14)(self._lift_form)
 
     def lift(self, code: str) -> Lifted:
         """Raises SyntaxFault if the mnemonic is known and its operands fit none of its forms."""
         form, operands = self.lift_form(code)
         return form.desc.name if form else code.split()[0].lower(), operands
 
-    def lift_form(self, code: str) -> tuple[Form | None, tuple[Operand, ...]]:
+    def _lift_form(self, code: str) -> tuple[Form | None, tuple[Operand, ...]]:
         """An unknown mnemonic has no form. Its operands are its registers, then all its text."""
         mnemonic, fields, words = self._split(code)
         forms = self._forms_of(mnemonic)

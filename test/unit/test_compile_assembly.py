@@ -30,9 +30,7 @@ def said(result, words):
     return [remark.kind for remark in result.remarks if words in remark.message]
 
 
-@pytest.mark.parametrize(
-    "name", ["gfx950/attn_bf16_128x64_d64_w4_s1", "gfx1250/lds_sameiter_4x4x2"]
-)
+@pytest.mark.parametrize("name", ["gfx950/attn_bf16_128x64_d64_w4_s1", "gfx1250/mx_fp8_mixed_4x2"])
 def test_the_default_assembles_and_stores_what_the_input_does(name, monkeypatch, tmp_path):
     cpu = name.partition("/")[0]
     text = llc(kernel(name).read_text(), cpu)

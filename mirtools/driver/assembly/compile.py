@@ -45,7 +45,9 @@ def read_launched(text: str, path: str, cpu: str | None = None, lds_bytes: int =
     return code
 
 
-def compile_assembly(text: str, options: CompileOptions, path: str = "<string>") -> CompileResult:
+def compile_assembly(
+    text: str, options: CompileOptions, path: str = "<string>", reports_mends: bool = True
+) -> CompileResult:
     """The output is assembly, whatever `options.filetype` says."""
     registry = Registry(load_passes(options.load_passes))
     asked = registry.added if options.passes is None else options.passes
@@ -63,7 +65,9 @@ def compile_assembly(text: str, options: CompileOptions, path: str = "<string>")
         runner.require_cpu(rewrite)
         _require_allocated_stage(rewrite, path)
     if passes:
-        improved = improve(code, passes, runner, options.pass_options, options.passes is None)
+        improved = improve(
+            code, passes, runner, options.pass_options, options.passes is None, reports_mends
+        )
     else:
         improved = keep(code, runner)
     output = encode(improved.text)

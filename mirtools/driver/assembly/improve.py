@@ -4,7 +4,9 @@ Nothing is chosen until it has been printed, read again, proved against the inpu
 The input itself stands only if lint finds no error in it.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import gc
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from mirtools.check.lint import Finding
@@ -47,13 +49,28 @@ def improve(
     runner: PassRunner,
     options: Mapping[str, OptionValue] | None = None,
     guarded: bool = True,
+    reports_mends: bool = True,
 ) -> Improved:
     """Run passes for allocated code; with none, only mend. `code` is left as it is.
 
     If `guarded`, a rewrite must also pass the guard's rule. Raises CompileError if a function has
-    an error that cannot be mended.
+    an error that cannot be mended. Without `reports_mends`, the input is linted only if it may
+    stand.
     """
-    return _Improver(Version(code, runner), passes, options or {}, guarded).run()
+    improver = _Improver(Version(code, runner), passes, options or {}, guarded, reports_mends)
+    with _rare_collections():
+        return improver.run()
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Instructions form no cycles, and searching them for some would add a third to the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(max(thresholds[0], 1 << 18) if thresholds[0] else 0)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 class _Improver:
@@ -63,8 +80,10 @@ class _Improver:
         passes: Sequence[Pass],
         options: Mapping[str, OptionValue],
         guarded: bool,
+        reports_mends: bool,
     ) -> None:
         self.source, self.passes, self.options, self.guarded = source, passes, options, guarded
+        self.reports_mends = reports_mends
         self.code, self.runner = source.code, source.runner
         self.remarks: list[Remark] = []
         self.pass_remarks: dict[str, list[Remark]] = {}
@@ -175,6 +194,8 @@ class _Improver:
     def _choose(
         self, name: str, rewrite: Version | None, mend: Version | None
     ) -> tuple[str, Version]:
+        if rewrite and not self._regression(name, rewrite, self.source):
+            return REWRITTEN, rewrite
         errors = self.source.errors(name)
         safe = mend or (None if errors else self.source)
         if rewrite:
@@ -203,7 +224,8 @@ class _Improver:
                 raise CompileError(f"@{name} reads differently beside the other functions")
             own = self.pass_remarks.get(name, [])
             remarks += [remark for remark in own if plan == REWRITTEN or remark.kind != "applied"]
-            remarks += self._mend_remarks(name, source.errors(name))
+            if self.reports_mends:
+                remarks += self._mend_remarks(name, source.errors(name))
             remarks += map(_lint_remark, version.findings(name))
             if self.guarded:
                 self._say("applied", name, f"kept the code from {plan}")
