@@ -1,36 +1,33 @@
 """Check that an access which had finished before an event still has, on every path.
 
-Each access is followed through both functions at once, with its *age* in each: how many accesses
-have joined its queue since. So the copy of this iteration is told from that of the last one.
+Each access is followed through both functions at once, with its age in each. So the copy of this
+iteration is told from that of the last one.
 """
 
-from bisect import bisect, bisect_left
-from collections import Counter
+import re
+from bisect import bisect
 from collections.abc import Hashable, Iterator
 from functools import cache
-from itertools import accumulate
-from typing import Final, NamedTuple
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
+from mirtools.check.addresses import Addresses
 from mirtools.check.effects import GLOBAL, LDS, ORDERED, SCRATCH, WAIT, access_of
 from mirtools.check.events import Pairing
 from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, quote, refuted
-from mirtools.check.program import Block, Program
+from mirtools.check.machine import Event
+from mirtools.check.program import Block
+from mirtools.check.timeline import AWAITED, FINISHED, NEVER, OLDEST, Queues, Timeline
 from mirtools.mir import MachineInstr
 from mirtools.target import InstrDesc, Target
-from mirtools.target.counters import MEMORY_QUEUES, Queue, is_copy, is_flat
-from mirtools.target.sync import SYNC, Sync, Traffic, queue_of, traffic_of
+from mirtools.target.counters import is_copy, is_flat
+from mirtools.target.sync import SYNC
 
-# No wait can tell an older access from one of this age.
-_OLDEST: Final = 64
-# The ages of an access that has finished, and of one that a wait was there for.
-_FINISHED: Final = _OLDEST + 1
-_AWAITED: Final = _OLDEST + 2
-_NEVER: Final = 1 << 30
 # Nothing outside the wave can tell what was in flight at these.
 _PRIVATE = ("S_SET", "S_GETPC", "S_NOP", "V_NOP", "S_DENORM", "S_ROUND", "LIFETIME_", "SI_", SYNC)
-# Scratch and global stores may or may not finish in one order, so both are followed.
-_ANY_STORE: Final = "any store"
+# An acquire within a workgroup is a plain load of one of these, and then at once a wait for it.
+_FLAG_LOAD = re.compile(r"DS_READ_B(32|64)(_gfx9)?|(GLOBAL|FLAT)_LOAD_DWORD(X2)?(_SADDR)?")
 _SYNCHRONISES, _END, _IN_LDS, _IN_VECTOR_MEMORY, _SCALAR, _COPY, _FLAT = range(7)
 
 
@@ -45,12 +42,13 @@ class Role(NamedTuple):
 class Followed(NamedTuple):
     """An access, and one queue that it joins in each function."""
 
-    instr: MachineInstr | None  # in the rewrite; None for what the caller left in flight
+    event: Event | None  # in the rewrite; None for what the caller left in flight
     role: Role
     old_queue: Hashable
     new_queue: Hashable
 
 
+_COPY_TO_LDS, _LDS_READ = Role(_COPY, LDS | GLOBAL, LDS), Role(_IN_LDS, LDS)
 InFlight = tuple[Followed, int, int]  # with its age before and after the rewrite
 
 
@@ -96,177 +94,131 @@ def _path_of(desc: InstrDesc) -> int:
     return _IN_LDS if "DS" in desc.flags else _SCALAR if "SMRD" in desc.flags else _IN_VECTOR_MEMORY
 
 
-class Queues:
-    """How one function counts accesses: as hardware does, or by traffic if it has a `SYNC`."""
+class Paired(NamedTuple):
+    """An event of both functions, with its position in each."""
 
-    def __init__(self, program: Program) -> None:
-        self.target = program.locations.target
-        self._counters = counters = self.target.hardware.counters
-        self._is_lifted = SYNC in program.opcodes
-        self._function = program.function
-        self._parts: dict[Hashable, list[Hashable]] = {
-            queue: [part for part in Traffic if queue_of(part, counters) == queue]
-            if self._is_lifted
-            else [queue]
-            for queue in MEMORY_QUEUES
-            if queue in counters.counter_of
-        }
-        if Queue.STORES in self._parts and not self._is_lifted:
-            self._parts[Queue.STORES].append(_ANY_STORE)
-        self._joined: dict[str, dict[Hashable, Hashable]] = {}
-
-    def joined(self, instr: MachineInstr) -> dict[Hashable, Hashable]:
-        """For each queue of hardware's that an instruction joins, the one that it counts in."""
-        if instr.opcode not in self._joined:
-            desc, counters = self.target.desc(instr), self._counters
-            self._joined[instr.opcode] = (
-                {queue_of(part, counters): part for part in traffic_of(desc, counters)}
-                if self._is_lifted
-                else {queue: queue for queue in counters.joined(desc)}
-            )
-            if not self._is_lifted and {Queue.STORES, Queue.SCRATCH_STORES} & {
-                *counters.joined(desc)
-            }:
-                self._joined[instr.opcode][_ANY_STORE] = _ANY_STORE
-        return self._joined[instr.opcode]
-
-    def every(self) -> dict[Hashable, Hashable]:
-        """The same for a callee or a caller, which may leave any access in flight."""
-        return {queue: parts[0] for queue, parts in self._parts.items() if parts}
-
-    def limits(self, instr: MachineInstr) -> list[tuple[Hashable, int]]:
-        if instr.opcode == SYNC:
-            return list(Sync.of(instr).counts.items())
-        left = self._counters.left_in_flight(instr).items()
-        return [(part, count) for queue, count in left for part in self._parts.get(queue, ())]
-
-
-class Timeline:
-    """The accesses and waits of a block. Ages are as at its top, so its own are negative."""
-
-    def __init__(self, block: Block, queues: Queues) -> None:
-        self.positions: dict[MachineInstr, int] = {}
-        self.ages: dict[tuple[MachineInstr, Hashable], int] = {}
-        self.ends: list[tuple[int, Counter[Hashable]]] = []  # of each stretch
-        # The waits that finish younger accesses than any before them: minus that age, and where.
-        self._waits: dict[Hashable, tuple[list[int], list[int]]] = {}
-        issued, position = Counter[Hashable](), 0
-        for stretch in block.stretches:
-            for instr in stretch.code:
-                self.positions[instr] = position = position + 1
-                for queue in queues.joined(instr).values():
-                    issued[queue] += 1
-                    self.ages[instr, queue] = -issued[queue]
-                if instr.opcode.startswith(("S_WAIT", SYNC)):
-                    for queue, count in queues.limits(instr):
-                        self._add_wait(queue, issued[queue] - count, position)
-                elif "Call" in queues.target.desc(instr).flags:
-                    for queue in queues.every().values():
-                        issued[queue] += 1
-                        self.ages[instr, queue] = -issued[queue]
-            self.ends.append((position, issued.copy()))
-
-    def _add_wait(self, queue: Hashable, reach: int, position: int) -> None:
-        reaches, positions = self._waits.setdefault(queue, ([], []))
-        if not reaches or reach > reaches[-1]:
-            reaches.append(reach)
-            positions.append(position)
-
-    def finish(self, queue: Hashable, age: int) -> tuple[int, bool]:
-        """Where an access finishes, and whether it is the youngest that its wait covers."""
-        if age >= _FINISHED:
-            return 0, age == _AWAITED
-        reaches, positions = self._waits.get(queue, ((), ()))
-        at = bisect_left(reaches, -age)
-        return (positions[at], reaches[at] == -age) if at < len(reaches) else (_NEVER, False)
+    old: int
+    new: int
+    role: Role
+    event: Event
 
 
 class BlockPair:
     def __init__(
-        self, execution: Execution, place: int, pairing: Pairing, queues: list[Queues]
+        self, blocks: list[Block], pairing: Pairing, queues: list[Queues], addresses: Addresses
     ) -> None:
-        blocks = [program.blocks[place] for program in execution.programs]
         self._old, self._new = old, new = tuple(map(Timeline, blocks, queues))
         self._targets = [stretch.targets for stretch in blocks[0].stretches]
-        self._events: list[tuple[int, int, Role, MachineInstr]] = []
-        self._soonest: dict[tuple[Role, bool], list[tuple[int, int]]] = {}
+        self._addresses = addresses
+        self._events: list[Paired] = []
+        self._soonest: dict[tuple[Role, bool], list[int]] = {}
         self.own: list[tuple[InFlight, int]] = []  # each with its old position
         target = queues[0].target
+        acquires = set(_acquires(blocks[0], queues[0]))
         for was, now in pairing.common():
-            role = was.effect.kind != WAIT and was.instr in old.positions
-            if not (role and (found := _role_of(was.instr, target))):
+            if was.effect.kind == WAIT or was.instr not in old.positions:
+                continue
+            if not (role := _role_of(was.instr, target)):
                 continue
             position = old.positions[was.instr]
-            self._events.append((position, new.positions[now.instr], found, now.instr))
+            self._events.append(Paired(position, new.positions[now.instr], role, now))
             is_call = "Call" in target.desc(was.instr).flags
             first, second = (
                 side.every() if is_call else side.joined(event.instr)
                 for side, event in zip(queues, (was, now), strict=True)
             )
+            role = Role(_SYNCHRONISES) if was.instr in acquires else role
             for queue in (queue for queue in first if queue in second):
-                access = Followed(now.instr, found, first[queue], second[queue])
+                access = Followed(now, role, first[queue], second[queue])
                 ages = old.ages[was.instr, first[queue]], new.ages[now.instr, second[queue]]
                 self.own.append(((access, *ages), position))
-        self._events.sort(key=lambda event: event[0])
-        self._positions = [event[0] for event in self._events]
+        self._events.sort(key=lambda paired: paired.old)
+        self._positions = [paired.old for paired in self._events]
 
     def follow(self, state: InFlight, start: int) -> MachineInstr | list[tuple[int, InFlight]]:
         """An event that now comes too early, or else the state on each edge where it matters."""
         access, old_age, new_age = state
         was, is_awaited = self._old.finish(access.old_queue, old_age)
         now, _ = self._new.finish(access.new_queue, new_age)
-        is_awaited &= bool(access.role.written)
-        if was < _NEVER:
-            soonest, at = self._soonest_for(access.role, is_awaited)[bisect(self._positions, was)]
-            if soonest < now:
-                return self._events[at][3]
+        # Only LDS accesses, stores and barriers can tell whether a copy to LDS has finished.
+        is_awaited &= bool(access.role.written) and access.role != _COPY_TO_LDS
+        first = bisect(self._positions, was)
+        if was < NEVER and self._soonest_for(access.role, is_awaited)[first] < now:
+            for _, position, role, event in self._events[first:]:
+                is_early = position < now and _needs(role, access.role, is_awaited)
+                if is_early and not self._is_elsewhere(access, role, event, is_same_run=start > 0):
+                    return event.instr
         leaving = []
         for targets, (old_end, old_issued), (new_end, new_issued) in zip(
-            self._targets, self._old.ends, self._new.ends, strict=False
+            self._targets, self._old.ends, self._new.ends, strict=True
         ):
             if start <= old_end and now > new_end:
-                age = min(old_age + old_issued[access.old_queue], _OLDEST)
-                age = age if was > old_end else _AWAITED if is_awaited else _FINISHED
-                aged = access, age, min(new_age + new_issued[access.new_queue], _OLDEST)
+                age = min(old_age + old_issued[access.old_queue], OLDEST)
+                age = age if was > old_end else AWAITED if is_awaited else FINISHED
+                aged = access, age, min(new_age + new_issued[access.new_queue], OLDEST)
                 leaving += [(target, aged) for target in targets]
         return leaving
 
-    def _soonest_for(self, access: Role, is_awaited: bool) -> list[tuple[int, int]]:
+    def _is_elsewhere(self, access: Followed, role: Role, event: Event, is_same_run: bool) -> bool:
+        """Whether a read of LDS or a copy to it has no part in what a copy, or the other, does."""
+        is_between = _COPY_TO_LDS in (role, access.role) and role in (_COPY_TO_LDS, _LDS_READ)
+        if not (is_between and access.event and access.role.path in (_COPY, _IN_LDS)):
+            return False
+        return self._addresses.are_apart(access.event, event, is_same_run)
+
+    def _soonest_for(self, access: Role, is_awaited: bool) -> list[int]:
         """From each event on in the old order, the first in the new that needs such an access."""
         if (access, is_awaited) not in self._soonest:
             needing = [
-                (position if _needs(role, access, is_awaited) else _NEVER, at)
-                for at, (_, position, role, _) in enumerate(self._events)
+                paired.new if _needs(paired.role, access, is_awaited) else NEVER
+                for paired in reversed(self._events)
             ]
-            minima = list(accumulate(reversed(needing), min, initial=(_NEVER, 0)))
-            self._soonest[access, is_awaited] = minima[::-1]
+            self._soonest[access, is_awaited] = list(accumulate(needing, min, initial=NEVER))[::-1]
         return self._soonest[access, is_awaited]
 
 
-def compare_completion(execution: Execution, pairings: dict[int, Pairing]) -> Iterator[Finding]:
+def _acquires(block: Block, queues: Queues) -> Iterator[MachineInstr]:
+    counters = queues.target.hardware.counters
+    for load, wait in (pair for stretch in block.stretches for pair in pairwise(stretch.code)):
+        if wait.opcode.startswith("S_WAIT") and _FLAG_LOAD.fullmatch(load.opcode):
+            left = counters.left_in_flight(wait)
+            if all(left.get(queue) == 0 for queue in counters.joined(queues.target.desc(load))):
+                yield load
+
+
+def compare_completion(
+    execution: Execution, pairings: dict[int, Pairing], addresses: Addresses
+) -> Iterator[Finding]:
     before = execution.programs[0]
     if not any(opcode.startswith(("S_WAIT", SYNC)) for opcode in before.opcodes):
         return
     queues = [Queues(program) for program in execution.programs]
     blocks = {
-        place: BlockPair(execution, place, pairing, queues) for place, pairing in pairings.items()
+        place: BlockPair(
+            [side.blocks[place] for side in execution.programs], own, queues, addresses
+        )
+        for place, own in pairings.items()
     }
     work = [(place, *own) for place, block in blocks.items() for own in block.own][::-1]
     if not before.is_kernel:
         old, new = (side.every() for side in queues)
         callers = [Followed(None, Role(_SYNCHRONISES), old[q], new[q]) for q in old if q in new]
         work += [(0, (access, 0, 0), 0) for access in callers]
-    seen: dict[tuple[int, Followed], list[tuple[int, int]]] = {}
+    has_copies = any(is_copy(queues[0].target.opcode(opcode)) for opcode in before.opcodes)
+    seen: dict[Hashable, list[tuple[int, int]]] = {}
     while work:
         place, state, start = work.pop()
         outcome = blocks[place].follow(state, start)
         if isinstance(outcome, MachineInstr):
-            late = quote(state[0].instr) if state[0].instr else "an access of the caller's"
+            late = quote(event.instr) if (event := state[0].event) else "an access of the caller's"
             yield refuted(f"without a wait, {quote(outcome)} may now come before the end of {late}")
             return
         for target, (access, was, now) in outcome:
+            # Outside its block only a copy or an LDS access is told from others of its role.
+            is_placed = access.event and access.role.spaces & LDS and has_copies
+            name = access.event and is_placed and access.event.identity
             # An access that was older and is now younger shows every fault that this one would.
-            known = seen.setdefault((target, access), [])
+            known = seen.setdefault((target, name, access[1:]), [])
             if not any(old >= was and new <= now for old, new in known):
                 known.append((was, now))
                 work.append((target, (access, was, now), 0))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+from mirtools.check.addresses import Addresses
 from mirtools.check.alignment import Aligned, align
 from mirtools.check.barriers import compare_barriers
 from mirtools.check.completion import compare_completion
@@ -105,16 +106,16 @@ def compare_functions(
         yield finding
         return
     execution = Execution(old, new, aligned.is_unfolded)
-    pairings = pair_events(execution)
-    yield from compare_events(execution, pairings)
+    pairings, addresses = pair_events(execution), Addresses(execution)
+    yield from compare_events(execution, pairings, addresses)
     yield from compare_matrix_reuse(execution)
     yield from compare_ties(old, new)
     yield from compare_operands(before, after, target, same_classes)
     yield from compare_indexed_spans(old, new)
     yield from compare_encodings(old, new)
     yield from compare_waits(execution)
-    yield from compare_completion(execution, pairings)
-    yield from compare_padding(execution)
+    yield from compare_completion(execution, pairings, addresses)
+    yield from compare_padding(execution, before)
     yield from compare_barriers(execution)
 
 

@@ -3,16 +3,20 @@
 import re
 from bisect import bisect, insort
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
-from mirtools.check.effects import LOAD, WAIT, Effect, must_precede, waits_longer
+from mirtools.check.addresses import Addresses
+from mirtools.check.effects import LOAD, STORE, WAIT, Effect, must_precede, waits_longer
 from mirtools.check.execution import Execution
 from mirtools.check.explain import Explainer
 from mirtools.check.findings import Finding, quote, refuted, undecided
 from mirtools.check.machine import Event
+from mirtools.check.program import Program
 from mirtools.check.values import ZERO, Value
 from mirtools.mir import MachineInstr
 from mirtools.target import Cpu
+from mirtools.target.counters import Queue
 
 Places = tuple[int, int]  # of one event, before and after
 
@@ -44,7 +48,9 @@ def pair_events(execution: Execution) -> dict[int, Pairing]:
     return pairings
 
 
-def compare_events(execution: Execution, pairings: dict[int, Pairing]) -> Iterator[Finding]:
+def compare_events(
+    execution: Execution, pairings: dict[int, Pairing], addresses: Addresses
+) -> Iterator[Finding]:
     counts_loads = any(
         event.effect.kind == WAIT
         and event.instr.opcode.startswith("S_WAIT")
@@ -56,6 +62,11 @@ def compare_events(execution: Execution, pairings: dict[int, Pairing]) -> Iterat
     for place, (before, after, pairs, added, dropped) in pairings.items():
         block = f"bb.{execution.programs[1].blocks[place].source.number}"
         for first, second in _crossings(before, pairs, execution.copies_sink):
+            events = before[first[0]], before[second[0]]
+            is_plain = all(event.effect.kind in (LOAD, STORE) for event in events)
+            is_plain = is_plain and not _may_release(events[1], execution.programs[0], place)
+            if is_plain and addresses.are_apart(*events, is_same_run=True):
+                continue
             doubt = _reason_to_doubt(before[first[0]].instr, before[second[0]].instr, execution)
             moved, passed = quote(after[second[1]].instr), quote(after[first[1]].instr)
             reason = f"{block}: {moved} now comes before {passed}"
@@ -67,6 +78,18 @@ def compare_events(execution: Execution, pairings: dict[int, Pairing]) -> Iterat
             yield undecided(f"{block}: the new load {quote(added[0].instr)} may fault")
         elif dropped and counts_loads:
             yield undecided(f"{block}: a wait may count the dropped {quote(dropped[0].instr)}")
+
+
+def _may_release(event: Event, program: Program, place: int) -> bool:
+    """Whether it is a store straight after a wait for all of LDS, as one that sets a flag is."""
+    if event.effect.kind != STORE or not event.instr.opcode.startswith("DS_"):
+        return False
+    counters = program.locations.target.hardware.counters
+    code = [instr for stretch in program.blocks[place].stretches for instr in stretch.code]
+    waits = takewhile(
+        lambda i: counters.is_wait(i.opcode), reversed(code[: code.index(event.instr)])
+    )
+    return any(counters.left_in_flight(wait).get(Queue.LDS) == 0 for wait in waits)
 
 
 def _is_entry_prefetch(event: Event) -> bool:

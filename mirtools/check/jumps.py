@@ -31,7 +31,9 @@ def resolve_program_counter(function: MachineFunction, labels: dict[str, int]) -
         code = block.instructions
         if jump := _far_jump(code):
             anchor, label, origin, clobbered = jump
-            if is_behind(origin, anchor) and (there := starts.get(line_at(label))):
+            if (origin == "." or is_behind(origin, anchor)) and (
+                there := starts.get(line_at(label))
+            ):
                 branch = code[-1].derive("S_BRANCH", [BlockRef(there.number)])
                 undefined = [anchor.derive("IMPLICIT_DEF", [op]) for op in clobbered]
                 code[code.index(anchor) :] = [*undefined, branch]
@@ -46,7 +48,12 @@ def _far_jump(code: list[MachineInstr]) -> tuple[MachineInstr, str, str, list[Re
     last = [instr for instr in code[-2 * _REACH :] if instr.opcode not in _HINTS][-4:]
     if last and last[-1].opcode == "S_ADD_PC_I64":
         whole = _WHOLE.fullmatch(str(last[-1].operands[0]))
-        return (last[-1], whole[1], whole[2], []) if whole else None
+        return (last[-1], whole[1], whole[2], []) if whole and whole[2] != "." else None
+    if [instr.opcode for instr in code[-3:]] == ["S_GETPC_B64", "S_ADD_U64", "S_SETPC_B64"]:
+        pairs = [op for instr in code[-3:] for op in instr.operands if type(op) is Reg]
+        whole = _WHOLE.fullmatch(str(code[-2].operands[2]))
+        is_plain = len(pairs) == 4 and len({op.name for op in pairs}) == 1
+        return (code[-3], whole[1], whole[2], pairs[:1]) if whole and is_plain else None
     if [instr.opcode for instr in last] != [
         "S_GETPC_B64",
         "S_ADD_U32",
@@ -65,7 +72,11 @@ def _far_jump(code: list[MachineInstr]) -> tuple[MachineInstr, str, str, list[Re
     if names[1:3] != [[first] * 2, [f"${second}"] * 2] or not (low and high):
         return None
     clobbered = [Reg(name, RegFlag.DEF) for name in (names[0][0], "$scc")]
-    return (last[0], low[1], low[2], clobbered) if low.groups() == high.groups() else None
+    return (
+        (last[0], low[1], low[2], clobbered)
+        if low.groups() == high.groups() and low[2] != "."
+        else None
+    )
 
 
 def _bundle(code: list[MachineInstr], place: int) -> None:

@@ -13,9 +13,9 @@ from check_pairs import (
 
 from mirtools.cli import main
 
-READ, OTHER_READ = "ds_read_b32 v4, v0", "ds_read_b32 v5, v0 offset:4"
+READ, OTHER_READ = "ds_read_u16 v4, v0", "ds_read_u16 v5, v0 offset:4"
 WRITE = "ds_write_b32 v0, v0"
-LOAD, STORE = "global_load_dword v6, v0, s[0:1]", "global_store_dword v0, v0, s[2:3]"
+LOAD, STORE = "global_load_ushort v6, v0, s[0:1]", "global_store_dword v0, v0, s[2:3]"
 COPY = "buffer_load_dword v0, s[0:3], 0 offen lds"
 DRAIN = "s_waitcnt vmcnt(0) lgkmcnt(0)"
 SHOW = "; ".join([DRAIN, *(f"global_store_dword v0, v{n}, s[4:5]" for n in (4, 5, 6))])
@@ -235,3 +235,77 @@ def test_the_command_adds_what_lint_finds(tmp_path, capsys):
     assert main(["check", str(paths[0]), str(paths[1])]) == 0
     assert main(["check", str(paths[0]), str(paths[2])]) == 1
     assert capsys.readouterr().out.startswith("@k: proved\n@k: refuted: line 5: ")
+
+
+@pytest.mark.parametrize(
+    ("cpu", "pause", "shorter"),
+    [
+        ("gfx950", "s_nop 3", "s_nop 2"),
+        ("gfx942", "s_nop 0", ""),
+        ("gfx1250", "v_nop", "s_nop 0"),
+        ("gfx1250", "s_wait_alu depctr_sa_sdst(0)", "s_wait_alu depctr_va_vcc(0)"),
+        ("gfx1250", "s_wait_alu depctr_va_vdst(0)", "s_wait_alu depctr_va_vdst(1)"),
+    ],
+)
+def test_a_pause_that_no_rule_explains_keeps_its_neighbours(cpu, pause, shorter):
+    first, second, other = "v_not_b32 v1, v0", "v_add_f32 v2, v0, v0", "v_mov_b32 v3, 1"
+    code = f"{other}; {first}; {pause}; {second}"
+    assert assembly_edited(code, "v1", "v7", cpu) == PROVED
+    assert assembly_edited(code, pause, f"{pause}; {pause}", cpu) == PROVED
+    assert assembly_edited(code, pause, shorter, cpu) == REFUTED
+    assert assembly_edited(code, f"{first}; {pause}", f"{pause}; {first}", cpu) == REFUTED
+    assert assembly_edited(code, f"{pause}; {second}", f"{second}; {pause}", cpu) == REFUTED
+
+
+def test_a_pause_that_a_rule_explains_is_left_to_lint():
+    code = "v_exp_f32 v1, v0; s_nop {}; v_add_f32 v2, v1, v1; v_not_b32 v3, v0"
+    filled = "v_exp_f32 v1, v0; v_not_b32 v3, v0; v_add_f32 v2, v1, v1"
+    assert assembly_status(code.format(0), filled) == PROVED
+    assert assembly_status(code.format(1), filled) == REFUTED
+
+
+def test_a_flag_is_still_read_before_what_follows_its_wait():
+    code = f"ds_read_b32 v4, v0; s_waitcnt lgkmcnt(0); {LOAD}; {SHOW}"
+    assert assembly_edited(code, "s_waitcnt lgkmcnt(0);", "") == REFUTED
+
+
+@pytest.mark.parametrize(
+    ("address", "other", "expected"),
+    [
+        ("v_and_b32 v1, 0xfc, v0", "ds_write_b32 v1, v0 offset:256", PROVED),
+        ("v_and_b32 v1, 0xfc, v0", "ds_write_b32 v1, v0 offset:252", REFUTED),
+        ("v_and_b32 v1, 0x1fc, v0", "ds_write_b32 v1, v0 offset:256", REFUTED),
+        ("v_mov_b32 v1, v0", "ds_write_b32 v1, v0 offset:4096", REFUTED),
+        (
+            "v_and_b32 v1, 63, v0; v_lshl_add_u32 v1, v1, 2, s1",
+            "ds_write_b32 v1, v0 offset:256",
+            PROVED,
+        ),
+        (
+            "v_and_b32 v1, 63, v0; v_lshl_add_u32 v1, v1, 3, s1",
+            "ds_write_b32 v1, v0 offset:256",
+            REFUTED,
+        ),
+        ("v_mov_b32 v1, s1; v_mov_b32 v2, s2", "ds_write_b32 v2, v0 offset:256", REFUTED),
+        ("v_mov_b32 v1, s1", "ds_write2st64_b32 v1, v0, v0 offset0:1 offset1:2", PROVED),
+        ("v_mov_b32 v1, s1", "ds_write2_b32 v1, v0, v0 offset1:64", REFUTED),
+        ("v_mov_b32 v1, 256; s_mov_b32 m0, 0", COPY, PROVED),
+        ("v_mov_b32 v1, 252; s_mov_b32 m0, 0", COPY, REFUTED),
+        ("v_mov_b32 v1, 256; s_mov_b32 m0, 0", COPY.replace("dword", "dwordx4"), REFUTED),
+    ],
+)
+def test_lds_accesses_change_places_if_no_lanes_can_meet(address, other, expected):
+    read = "ds_read_b32 v4, v1"
+    orders = (f"{address}; {a}; {b}; {SHOW}" for a, b in ((other, read), (read, other)))
+    assert assembly_status(*orders) == expected
+
+
+def test_a_ring_need_not_drain_for_a_read_of_another_slot():
+    stage = f"s_movk_i32 m0, {{}}; {COPY}; s_waitcnt vmcnt(N); ds_read_b32 v4, v1 offset:{{}}"
+    use = "s_waitcnt lgkmcnt(0); v_xor_b32 v5, v4, v5"
+    body = "; ".join(f"{stage.format(256 * (n + 2) % 768, 256 * n)}; {use}" for n in range(3))
+    ring = f"v_and_b32 v1, 0xfc, v0; .LBB0_1:; {body}; s_cbranch_scc1 .LBB0_1; {SHOW}"
+    for count, expected in ((1, PROVED), (2, PROVED), (3, REFUTED)):
+        assert assembly_status(ring.replace("N", "0"), ring.replace("N", str(count))) == expected
+    stopped = ring.replace("s_cbranch", "s_barrier; s_cbranch")
+    assert assembly_status(stopped.replace("N", "0"), stopped.replace("N", "2")) == REFUTED
