@@ -132,7 +132,8 @@ class MadeUpBuffer:
         elif INDICES in self.role:
             values = element % max(self.step, 1)
         else:
-            values = self.step * (element if OFFSETS in self.role else np.ones_like(element))
+            # A size exceeds the distance between offsets, as a context exceeds its queries.
+            values = self.step * (element if OFFSETS in self.role else np.full_like(element, 2))
         return np.asarray((values >> 8 * (octets % width)).astype(np.uint8))
 
     def read(self, addresses: Array, size: int) -> Array:

@@ -90,8 +90,7 @@ class Tracer:
         self._read: dict[int, set[int]] = defaultdict(set)  # by buffer: the first uniform offsets
         self._gathered: set[int] = set()
         self._known: dict[str, int] = defaultdict(int)
-        self._integers = 0  # the buffers that decide an address or a branch
-        self._numbers = 0  # and those that are used as floats
+        self._last_branch = 0
         # The odd dwords that may be the high half of a pointer or a long.
         self._maybe_high = sum(2 << _FIRST_BUFFER + 2 * number for number in range(MOST_BUFFERS))
         self._values = 0
@@ -99,6 +98,7 @@ class Tracer:
             for dword in range(offset // 4, -(-(offset + size) // 4)) if kind == "by_value" else ():
                 self._values |= 1 << _FIRST_ARGUMENT + dword
                 self._maybe_high |= (size >= 8 and dword & 1) << _FIRST_ARGUMENT + dword
+                self._known[WIDE] |= (size == 8) << _FIRST_ARGUMENT + dword
 
     def _argument(self, dword: int) -> Trace:
         bit = self._values & 1 << _FIRST_ARGUMENT + dword
@@ -130,7 +130,6 @@ class Tracer:
 
     def _decides(self, bits: int) -> None:
         """These sources decide an address or a branch, so buffers among them hold integers."""
-        self._integers |= bits & _BUFFERS
         for _, number in sources_of(bits & _BUFFERS):
             uniform = OFFSETS if len(self._read[number]) > 1 else SIZES
             self._give((BUFFER, number), INDICES if number in self._gathered else uniform)
@@ -159,7 +158,7 @@ class Tracer:
             self._learn(DOUBLE, _union(traces, [slots[1:2] for slots in floats], 0) & self._values)
         else:
             self._learn(FLOAT, _union(traces, floats + flow.scales, 0) & self._values)
-        self._learn(SCALES, _union(traces, flow.scales, 2) & _BUFFERS & ~self._numbers)
+        self._learn(SCALES, _union(traces, flow.scales, 2) & _BUFFERS)
         for slots in flow.results:
             for slot in slots:
                 traces[slot] = _NONE
@@ -195,7 +194,9 @@ class Tracer:
 
     def _branch(self, wave: Wave, position: int, depends: int) -> None:
         self._decides(depends)
-        self.branches[position] |= depends
+        # A branch on constants follows the one that chose among them.
+        self._last_branch = depends or self._last_branch
+        self.branches[position] |= self._last_branch
         self._trips[wave.number, position] += 1
         if self.may_shorten_loops and self._trips[wave.number, position] == _MOST_TRIPS:
             sizes = [each for each in sources_of(depends) if each[0] != WORKGROUP]
@@ -263,6 +264,12 @@ class Tracer:
         for source in sources_of(depends & self._maybe_high):
             if POINTER not in self.roles.get(source, ()):
                 self._give(source, WIDE)
+        return sources_of(depends)
+
+    def explain_bad_offset(self, wave: Wave) -> list[Source]:
+        """The same for an address in LDS or scratch."""
+        depends = _union(self.registers(wave), wave.op.flows[0].sources[:1], 2)
+        self._decides(depends)
         return sources_of(depends)
 
 

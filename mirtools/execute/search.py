@@ -2,7 +2,9 @@
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from mirtools.analysis import Analyses
@@ -29,8 +31,9 @@ _FIRST_FILLINGS = (
     Filling(512),
     Filling(336, spread=16, is_positive=True, chosen={(WORKGROUP, 0): 1}),
 )
-_MOST_TRIES, _MOST_IDLE_TRIES, _MOST_FILLINGS = 120, 6, 8
-_SEARCH_STEPS = 2  # times the limit of one run
+_MOST_TRIES, _MOST_IDLE_TRIES, _MOST_FILLINGS = 120, 10, 8
+_LOCAL = ("DS_", "SCR")  # how the opcodes of LDS and scratch accesses begin
+_SCOUT_STEPS = 20_000
 
 
 @dataclass(frozen=True)
@@ -75,9 +78,12 @@ class Run:
     def stored_bytes(self) -> int:
         return sum(buffer.stored_bytes for buffer in self.buffers)
 
-    @property
+    @cached_property
     def reached(self) -> set[int]:
-        return {position for position, count in enumerate(self.group.counts) if count}
+        """The positions that ran, and ~position for those that ran twice for each wave."""
+        counts, twice = self.group.counts, 2 * len(self.group.waves)
+        once = {position for position, count in enumerate(counts) if count}
+        return once | {~position for position in once if counts[position] >= twice}
 
 
 def _lds_bytes(program: Program, options: RunOptions) -> int:
@@ -100,7 +106,9 @@ class Goals:
         starts = {
             block.number: program.starts[function.name, block.number] for block in function.blocks
         }
-        self.loops = {starts[loop.header] for loop in Analyses(function, program.target).loops}
+        loops = Analyses(function, program.target).loops
+        self.loops = {starts[loop.header] for loop in loops}
+        self.repeats: dict[int, int] = {}  # for a branch in a loop: the goal of a second trip
         # For the branch that ends each block: where the blocks that may follow it start.
         self.successors: dict[int, list[int]] = {}
         self.following: dict[int, list[int]] = {}
@@ -110,6 +118,8 @@ class Goals:
             positions = range(first, first + len(block.instructions))
             self.following[first] = [starts[each.number] for each in block.successors or ()]
             self.inside[first] = positions
+            if loop := loops.innermost(block.number):
+                self.repeats.update(dict.fromkeys(positions[-2:], ~starts[loop.header]))
             self.successors.update(dict.fromkeys(positions[-2:], self.following[first]))
 
     def behind(self, branch: int, reached: set[int]) -> set[int]:
@@ -121,7 +131,7 @@ class Goals:
             if first not in reached and first not in found:
                 found.update(self.inside[first], [first])
                 waiting += self.following[first]
-        return found
+        return found | {self.repeats.get(branch, branch)} - reached
 
 
 class _Probe(NamedTuple):
@@ -156,9 +166,9 @@ class Search:
         for attempt in range(_MOST_TRIES):
             is_first = attempt < len(_FIRST_FILLINGS)
             filling = _FIRST_FILLINGS[attempt] if is_first else self._next_filling()
-            if filling is None or self._steps > _SEARCH_STEPS * self.options.max_steps:
+            if filling is None or self._steps > self.options.max_steps:
                 return
-            run = self._probe(filling)
+            run = self._probe(filling) if is_first or self._is_promising(filling) else None
             if run and (is_first or not run.reached <= self.covered):
                 self.covered |= run.reached
                 kept += 1
@@ -166,6 +176,21 @@ class Search:
             idle += bool(self.covered and not self.missing and not is_first)
             if idle == _MOST_IDLE_TRIES or (kept >= _MOST_FILLINGS and not self.missing):
                 return
+
+    def _is_promising(self, filling: Filling) -> bool:
+        """Whether one wave alone, which costs far less, gets anywhere new."""
+        if not self.covered:
+            return True
+        run = Run(
+            self.program, self.roles, filling, EARLY, replace(self.options, max_steps=_SCOUT_STEPS)
+        )
+        run.group.waves = [self._random.choice(run.group.waves)]
+        with suppress(OverBudget):
+            run.group.run()
+        self._steps += run.group.steps
+        return not run.reached <= self._seen or bool(
+            run.stored_bytes and run.reached - self.covered
+        )
 
     def _probe(self, filling: Filling) -> Run | None:
         launch, shortenings = self.program.launch, 0
@@ -178,6 +203,8 @@ class Search:
                 run.group.run(tracer)
                 if isinstance(run.group.stopped_by, WildAccess):
                     others = tracer.explain_wild_access(run.group.running)
+                elif run.group.stopped_by and run.group.running.op.instr.opcode[:3] in _LOCAL:
+                    others = tracer.explain_bad_offset(run.group.running)
             except Learned as learned:
                 shortenings += bool(learned.too_large)
                 smaller = {
@@ -194,17 +221,18 @@ class Search:
             if not tracer.has_learned:
                 break
         self._note(run, tracer, others or sources_of(0 if run.stored_bytes else tracer.stores))
-        if run.group.stopped_by and not self._is_certain(run):
+        if run.group.stopped_by and not self._is_certain(run, others):
             self.setback = self.setback or run
             return None
         return run if run.stored_bytes or run.findings.faults else None
 
-    def _is_certain(self, run: Run) -> bool:
+    def _is_certain(self, run: Run, causes: list[Source]) -> bool:
         """Whether the fault that ended a run is the kernel's, rather than the filling's."""
         fatal = run.group.stopped_by
         assert fatal
         if not isinstance(fatal, WildAccess):
-            return fatal.kind != "trap"
+            is_plain = not self.covered and all(kind != BUFFER for kind, _ in causes)
+            return fatal.kind != "trap" and (is_plain or not causes)
         again = Run(self.program, self.roles, run.filling, Timing(False, 3), self.options)
         again.group.run()
         return getattr(again.group.stopped_by, "address", None) != fatal.address
@@ -222,7 +250,7 @@ class Search:
                 reached = self._seen if self.covered or self.missing - self._seen else set()
                 if depends and (behind := self.goals.behind(branch, reached)):
                     choices.append((filling, sources_of(depends)))
-                    weights.append(20 if behind & self.missing else 1)
+                    weights.append(20 if behind & self.missing else 5 if min(behind) < 0 else 1)
             if others and (self.missing or not self.covered):
                 choices.append((filling, others))
                 weights.append(20)
