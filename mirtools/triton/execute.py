@@ -48,7 +48,7 @@ def execute(launch: Launch) -> None:
     # Triton's launcher adds two buffers of its own.
     for name in ("global_scratch_size", "profile_scratch_size"):
         size = getattr(metadata, name, 0) * int(np.prod(launch.grid))
-        arguments.append(np.zeros(size, np.uint8) if size else np.uint64(0))
+        arguments.append(np.zeros(size, np.uint8) if size else None)
     code = compiled.asm["amdgcn"]
     run_kernel(code, launch.grid, arguments, kernel=compiled.name, lds_bytes=metadata.shared)
 
@@ -70,7 +70,7 @@ def _flattened(kind: Any, value: Any, metadata: Any) -> Iterator[Any]:
         kinds = tuple(expand_signature([kind], None, "tensordesc"))
         yield from _flattened(kinds, decompose_descriptor(value), metadata)
     elif kind.startswith("*"):
-        yield np.uint64(0) if value is None else np.asarray(value)
+        yield None if value is None else np.asarray(value)
     elif kind != "constexpr":
         prefix = kind.rstrip("0123456789")
         name = _SCALAR_TYPES.get(kind) or _SCALAR_KINDS[prefix] + kind.removeprefix(prefix)

@@ -109,5 +109,5 @@ class Launcher:
             for kind, value in zip(self.kinds, as_triton_arguments(args), strict=True)
             if kind != "constexpr"
         ]
-        scratch = [np.uint64(0)] * 2
+        scratch = [None, None]
         run_kernel(path, (gridX, gridY, gridZ), arguments + scratch, lds_bytes=kernel_metadata[2])
