@@ -7,7 +7,8 @@ from itertools import chain, takewhile
 from mirtools.check import lint
 from mirtools.check.descriptor import compare_descriptors, entry_registers
 from mirtools.check.equivalence import Verdict, compare_functions, verdict_of
-from mirtools.check.findings import Finding, refuted
+from mirtools.check.findings import Finding, refuted, undecided
+from mirtools.check.in_place import only_pauses_longer
 from mirtools.check.jumps import resolve_program_counter
 from mirtools.check.listing import Listing, compare_directives, compare_listings
 from mirtools.mir import MachineFunction, MirError, Position
@@ -50,29 +51,27 @@ class FilePair:
 
 
 def with_lint(verdicts: list[Verdict], before: Code, after: Code) -> list[Verdict]:
-    """The verdicts once each error that lint finds in `after` alone counts as a refutation."""
-    errors = _errors(after)
-    inherited = Counter(map(_kind, _errors(before))) if errors else Counter()
-    reasons: dict[str, str] = {}
-    for error in errors:
-        inherited[_kind(error)] -= 1
-        if inherited[_kind(error)] < 0:
-            reason = f"line {error.position.line}: {error.message} [{error.rule}]"
-            reasons.setdefault(error.function, reason)
+    """The verdicts once lint has judged `after`. What it finds in `before` too is not held against
+    it; a new error refutes, and a new kind of warning is a doubt.
+    """
+    found = lint.lint_code(after)
+    inherited = Counter(map(_kind, lint.lint_code(before) if found else ()))
+    new: dict[str, list[Finding]] = {verdict.function: [] for verdict in verdicts}
+    for item in found:
+        is_error = item.severity == "error"
+        if inherited[_kind(item)] < 1:
+            reason = f"line {item.position.line}: {item.message} [{item.rule}]"
+            new[item.function].append(refuted(reason) if is_error else undecided(reason))
+        inherited[_kind(item)] -= is_error
     return [
-        Verdict(verdict.function, "refuted", reasons[verdict.function])
-        if verdict.status != "refuted" and verdict.function in reasons
-        else verdict
-        for verdict in verdicts
+        verdict_of(name, [*([] if status == "proved" else [Finding(status, why)]), *new[name]])
+        for name, status, why in verdicts
     ]
 
 
-def _errors(code: Code) -> list[lint.Finding]:
-    return [finding for finding in lint.lint_code(code) if finding.severity == "error"]
-
-
-def _kind(error: lint.Finding) -> tuple[object, ...]:
-    return error.function, error.rule, error.instr.opcode, error.cause and error.cause.opcode
+def _kind(item: lint.Finding) -> tuple[object, ...]:
+    cause = item.cause and item.cause.opcode
+    return item.function, item.severity, item.rule, item.instr.opcode, cause
 
 
 def _findings(
@@ -84,7 +83,10 @@ def _findings(
 ) -> Iterator[Finding]:
     target, descriptor = before.target, before.descriptors.get(name)
     old, new = (_as_written(code.module.function(name)) for code in (before, after))
-    is_same = old.fingerprint() == new.fingerprint()
+    counts_on_place = any(instr.opcode.startswith(("S_GETPC", "S_ADD_PC")) for instr in old.walk())
+    is_same = before.lines == after.lines or (
+        not counts_on_place and old.fingerprint() == new.fingerprint()
+    )
     headers = [_preload_header(*side) for side in zip((old, new), listings, strict=True)]
     preloads = descriptor and descriptor.get("user_sgpr_kernarg_preload_length")
     if preloads and headers[0] and headers[0] != headers[1]:
@@ -94,9 +96,10 @@ def _findings(
             yield from compare_directives(listing, name)
             resolve_program_counter(function, listing.labels)
             function.blocks[0].live_ins = entry_registers(descriptor) if descriptor else ()
+    if not (is_same or only_pauses_longer(old, new, target)):
         yield from _compare_first_waits(old, new, target)
         yield from compare_functions(old, new, target, assumptions, is_final=True)
-    if not (is_same and before.lines == after.lines):
+    if before.lines != after.lines:
         yield from compare_descriptors(before, after, name)
 
 

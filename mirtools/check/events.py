@@ -3,7 +3,6 @@
 import re
 from bisect import bisect, insort
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import NamedTuple
 
 from mirtools.check.addresses import Addresses
@@ -12,11 +11,9 @@ from mirtools.check.execution import Execution
 from mirtools.check.explain import Explainer
 from mirtools.check.findings import Finding, quote, refuted, undecided
 from mirtools.check.machine import Event
-from mirtools.check.program import Program
 from mirtools.check.values import ZERO, Value
 from mirtools.mir import MachineInstr
 from mirtools.target import Cpu
-from mirtools.target.counters import Queue
 
 Places = tuple[int, int]  # of one event, before and after
 
@@ -64,10 +61,11 @@ def compare_events(
         for first, second in _crossings(before, pairs, execution.copies_sink):
             events = before[first[0]], before[second[0]]
             is_plain = all(event.effect.kind in (LOAD, STORE) for event in events)
-            is_plain = is_plain and not _may_release(events[1], execution.programs[0], place)
+            doubt = _reason_to_doubt(events[0].instr, events[1].instr, execution)
             if is_plain and addresses.are_apart(*events, is_same_run=True):
-                continue
-            doubt = _reason_to_doubt(before[first[0]].instr, before[second[0]].instr, execution)
+                if not all(event.instr.opcode.startswith("DS_") for event in events):
+                    continue
+                doubt = "they are apart, but another wave may rely on the order of LDS accesses"
             moved, passed = quote(after[second[1]].instr), quote(after[first[1]].instr)
             reason = f"{block}: {moved} now comes before {passed}"
             yield undecided(f"{reason}; {doubt}") if doubt else refuted(f"{reason}, and must not")
@@ -78,18 +76,6 @@ def compare_events(
             yield undecided(f"{block}: the new load {quote(added[0].instr)} may fault")
         elif dropped and counts_loads:
             yield undecided(f"{block}: a wait may count the dropped {quote(dropped[0].instr)}")
-
-
-def _may_release(event: Event, program: Program, place: int) -> bool:
-    """Whether it is a store straight after a wait for all of LDS, as one that sets a flag is."""
-    if event.effect.kind != STORE or not event.instr.opcode.startswith("DS_"):
-        return False
-    counters = program.locations.target.hardware.counters
-    code = [instr for stretch in program.blocks[place].stretches for instr in stretch.code]
-    waits = takewhile(
-        lambda i: counters.is_wait(i.opcode), reversed(code[: code.index(event.instr)])
-    )
-    return any(counters.left_in_flight(wait).get(Queue.LDS) == 0 for wait in waits)
 
 
 def _is_entry_prefetch(event: Event) -> bool:

@@ -9,6 +9,9 @@ from mirtools.mir import BlockRef, MachineFunction, MachineInstr, Reg, RegFlag, 
 _DISTANCE = r"\(?([\w.$]+)-([\w.$]+)\)?"
 _LOW, _HIGH = re.compile(_DISTANCE + "&(?:4294967295|0xffffffff)"), re.compile(_DISTANCE + ">>32")
 _WHOLE = re.compile(rf"(?:lit64\()?{_DISTANCE}\)?")
+_BRANCH_WORD = re.compile(
+    r"0xbf(?:8[24-9]|a[0-6])[0-9a-f]{4}\b", re.I
+)  # in either encoding of SOPP
 _HINTS = ("S_DELAY_ALU", "S_WAITCNT_DEPCTR", "S_NOP")
 _REACH = 6  # instructions from `s_getpc` to the last that adds an offset to it
 
@@ -41,6 +44,8 @@ def resolve_program_counter(function: MachineFunction, labels: dict[str, int]) -
         for place in reversed(range(len(code))):
             if code[place].opcode.startswith("S_GETPC"):
                 _bundle(code, place)
+            elif code[place].opcode.startswith("."):
+                _join_words(code, place)
 
 
 def _far_jump(code: list[MachineInstr]) -> tuple[MachineInstr, str, str, list[Reg]] | None:
@@ -77,6 +82,16 @@ def _far_jump(code: list[MachineInstr]) -> tuple[MachineInstr, str, str, list[Re
         if low.groups() == high.groups() and low[2] != "."
         else None
     )
+
+
+def _join_words(code: list[MachineInstr], place: int) -> None:
+    """Neighbouring data may be parts of one instruction, so nothing may come between them."""
+    word = code[place]
+    if _BRANCH_WORD.search(str(word)):
+        raise UnsupportedError(f"{quote(word)} may be a branch, whose distance we cannot follow")
+    if place + 1 < len(code) and code[place + 1].opcode.startswith("."):
+        following = code.pop(place + 1)
+        word.operands += (Symbolic("other", following.opcode), *following.operands)
 
 
 def _bundle(code: list[MachineInstr], place: int) -> None:

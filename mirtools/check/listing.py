@@ -12,7 +12,7 @@ _COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|/\*.*?\*/|(?:;|//)[^\n]*|^[ \t]*#[
 _LABEL = re.compile(r'\s*([\w.$@]+|"[^"]*")\s*:(?!:)')
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[\w.$@]+|\S')
 # Debug information and alignment, which may stand anywhere among instructions.
-_FREE_IN_CODE = (".loc", ".cfi_", ".p2align", ".balign", ".align")
+_FREE_IN_CODE = re.compile(r"\.loc |\.cfi_|\.(?:p2|b)?align \w+$")
 _ASSIGNED = re.compile(r"(?:\.set|\.equ) (\S+) ,|(\S+) =")
 # A rewrite may change these figures; `descriptor.py` says how far.
 _COUNT = re.compile(
@@ -60,13 +60,13 @@ class Listing:
                 self.files.add(text)
             elif text and number in owners:
                 self.among_code[owners[number]].append(Line(number, text))
-                self.fixed += [] if text.startswith(_FREE_IN_CODE) else [Line(number, text)]
+                self.fixed += [] if _FREE_IN_CODE.match(text) else [Line(number, text)]
             elif text and not text.startswith(".loc"):
                 self.fixed.append(Line(number, text))
 
     def is_reassigned(self, line: Line) -> bool:
         """Whether a directive may give the instructions after it another meaning."""
-        if line.text.startswith(_FREE_IN_CODE):
+        if _FREE_IN_CODE.match(line.text):
             return False
         names = [_assigned(other.text) for other in self.fixed]
         return not _assigned(line.text) or names.count(_assigned(line.text)) > 1

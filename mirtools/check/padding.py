@@ -9,7 +9,7 @@ from mirtools.check.forms import form_of
 from mirtools.check.machine import Trace
 from mirtools.check.program import PADDING, Block, Program
 from mirtools.check.unexplained import REPLAY_WAIT, field_counts, find_unexplained
-from mirtools.mir import Imm, MachineFunction, MachineInstr
+from mirtools.mir import Imm, MachineFunction, MachineInstr, Reg
 from mirtools.target import Target
 from mirtools.target.counters import ALU_WAIT
 
@@ -92,6 +92,21 @@ def _does_as_much(
         any(field in counts and counts[field] <= field_counts(old)[field] for counts in now)
         for old in padding
         for field in unexplained[old.line, old.content]
+    )
+
+
+def is_as_long(new: list[MachineInstr], old: list[MachineInstr], target: Target) -> bool:
+    """Whether one run of waits and nops does all that another does."""
+    counters = target.hardware.counters
+    was, now = (
+        [item for i in run for item in (*counters.counts(i).items(), *field_counts(i).items())]
+        for run in (old, new)
+    )
+    is_read = all(type(op) in (Imm, Reg) for instr in old + new for op in instr.operands)
+    return (
+        is_read
+        and not _is_shorter(_idle(new), _idle(old))
+        and all(any(key == own and least <= count for own, least in now) for key, count in was)
     )
 
 

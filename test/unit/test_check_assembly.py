@@ -272,14 +272,14 @@ def test_a_flag_is_still_read_before_what_follows_its_wait():
 @pytest.mark.parametrize(
     ("address", "other", "expected"),
     [
-        ("v_and_b32 v1, 0xfc, v0", "ds_write_b32 v1, v0 offset:256", PROVED),
+        ("v_and_b32 v1, 0xfc, v0", "ds_write_b32 v1, v0 offset:256", UNDECIDED),
         ("v_and_b32 v1, 0xfc, v0", "ds_write_b32 v1, v0 offset:252", REFUTED),
         ("v_and_b32 v1, 0x1fc, v0", "ds_write_b32 v1, v0 offset:256", REFUTED),
         ("v_mov_b32 v1, v0", "ds_write_b32 v1, v0 offset:4096", REFUTED),
         (
             "v_and_b32 v1, 63, v0; v_lshl_add_u32 v1, v1, 2, s1",
             "ds_write_b32 v1, v0 offset:256",
-            PROVED,
+            UNDECIDED,
         ),
         (
             "v_and_b32 v1, 63, v0; v_lshl_add_u32 v1, v1, 3, s1",
@@ -287,14 +287,16 @@ def test_a_flag_is_still_read_before_what_follows_its_wait():
             REFUTED,
         ),
         ("v_mov_b32 v1, s1; v_mov_b32 v2, s2", "ds_write_b32 v2, v0 offset:256", REFUTED),
-        ("v_mov_b32 v1, s1", "ds_write2st64_b32 v1, v0, v0 offset0:1 offset1:2", PROVED),
+        ("v_mov_b32 v1, s1", "ds_write2st64_b32 v1, v0, v0 offset0:1 offset1:2", UNDECIDED),
         ("v_mov_b32 v1, s1", "ds_write2_b32 v1, v0, v0 offset1:64", REFUTED),
+        ("v_mov_b32 v1, s1; s_add_i32 m0, s1, 4", COPY, PROVED),
+        ("v_mov_b32 v1, s1; s_add_i32 m0, s1, -4", COPY, REFUTED),
         ("v_mov_b32 v1, 256; s_mov_b32 m0, 0", COPY, PROVED),
         ("v_mov_b32 v1, 252; s_mov_b32 m0, 0", COPY, REFUTED),
         ("v_mov_b32 v1, 256; s_mov_b32 m0, 0", COPY.replace("dword", "dwordx4"), REFUTED),
     ],
 )
-def test_lds_accesses_change_places_if_no_lanes_can_meet(address, other, expected):
+def test_a_copy_passes_an_lds_access_if_no_lanes_can_meet(address, other, expected):
     read = "ds_read_b32 v4, v1"
     orders = (f"{address}; {a}; {b}; {SHOW}" for a, b in ((other, read), (read, other)))
     assert assembly_status(*orders) == expected
@@ -309,3 +311,13 @@ def test_a_ring_need_not_drain_for_a_read_of_another_slot():
         assert assembly_status(ring.replace("N", "0"), ring.replace("N", str(count))) == expected
     stopped = ring.replace("s_cbranch", "s_barrier; s_cbranch")
     assert assembly_status(stopped.replace("N", "0"), stopped.replace("N", "2")) == REFUTED
+
+
+def test_any_code_may_be_given_more_waits_and_nops():
+    code = f"""{READ}; s_waitcnt lgkmcnt(1); s_set_gpr_idx_on s0, gpr_idx(SRC0); v_mov_b32 v5, v4
+        s_set_gpr_idx_off; .long 0xd1000000; .long 0x00020100; {SHOW}"""
+    assert assembly_edited(code, "lgkmcnt(1)", "lgkmcnt(0); s_nop 1") == PROVED
+    assert assembly_edited(code, "lgkmcnt(1)", "lgkmcnt(2)") != PROVED
+    assert assembly_edited(code, "v5, v4", "v5, v3") != PROVED
+    assert assembly_edited(code, "0xd1000000;", "0xd1000000; s_nop 0;") != PROVED
+    assert assembly_edited(f".long 0xbf820001; {READ}", READ, f"s_nop 0; {READ}") == UNDECIDED
