@@ -30,12 +30,14 @@ class Kernel:
     """`workgroup_size` is the largest, in threads, and None where nothing states it."""
 
     is_entry_point: bool
+    is_whole_kernel: bool  # an entry point by its descriptor or header, and not by a guess
     is_expert: bool
     has_xnack: bool  # an access may be replayed after a page fault
     workgroup_size: int | None
     lds_bytes: int  # static, plus what the launch adds
     reserved: int  # the set of registers that llc keeps for its own use
     least_vgprs: int  # what a descriptor allocates, if that is more than the code needs; else 0
+    expects_low_bf16: bool  # its compiler takes a BF16 inline constant to be in the lower half
 
     @classmethod
     def of(cls, function: MachineFunction, target: Target) -> "Kernel":
@@ -50,6 +52,7 @@ class Kernel:
             reserved |= register_set(str(name))
         return cls(
             is_entry_point=info.get("isEntryFunction") != "false",
+            is_whole_kernel=info.get("isEntryFunction") == "true" and "excerpt" not in stated,
             is_expert=target.hardware.has_expert_mode
             and (
                 attributes.get("amdgpu-expert-scheduling-mode") == "true"
@@ -61,6 +64,7 @@ class Kernel:
             lds_bytes=sum(static[:1]) + sum(integers(stated.get("launchLdsSize"))),
             reserved=reserved,
             least_vgprs=sum(integers(stated.get("leastVgprs"))),
+            expects_low_bf16=stated.get("lowBf16Constants") == "true",
         )
 
 
@@ -72,6 +76,7 @@ def state_descriptor(
     workgroup_size: int | None,
     has_xnack: bool,
     least_vgprs: int = 0,
+    is_excerpt: bool = False,
 ) -> None:
     """Record what assembly says of a function."""
     function.header.set(
@@ -79,7 +84,8 @@ def state_descriptor(
     )
     size = {"workgroupSize": workgroup_size} if workgroup_size else {}
     least = {"leastVgprs": least_vgprs} if least_vgprs else {}
-    function.header.set(HEADER_KEY, {"xnack": has_xnack, **size, **least})
+    excerpt = {"excerpt": True} if is_excerpt else {}
+    function.header.set(HEADER_KEY, {"xnack": has_xnack, **excerpt, **size, **least})
 
 
 def state_launch(
@@ -89,6 +95,12 @@ def state_launch(
     stated = function.header.mapping(HEADER_KEY) | {"launchLdsSize": lds_bytes}
     size = {"workgroupSize": workgroup_size} if workgroup_size else {}
     function.header.set(HEADER_KEY, stated | size)
+
+
+def state_low_bf16(function: MachineFunction) -> None:
+    """Record that the code is from LLVM 24 or older, which misplaces BF16 constants."""
+    stated = function.header.mapping(HEADER_KEY)
+    function.header.set(HEADER_KEY, stated | {"lowBf16Constants": True})
 
 
 def integers(text: object) -> list[int]:

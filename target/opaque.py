@@ -25,3 +25,10 @@ def opaque_words(instr: MachineInstr) -> list[str]:
         for operand in instr.operands
         if is_opaque(operand)
     ]
+
+
+def zero_bytes(instr: MachineInstr) -> int | None:
+    """How many bytes a directive such as `.space 64` leaves empty; None for anything else."""
+    is_filler = instr.opcode in (".space", ".skip", ".zero")
+    size = "".join(opaque_words(instr)) if is_filler else ""
+    return int(size) if size.isdecimal() else None

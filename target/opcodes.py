@@ -67,6 +67,8 @@ class InstrDesc:
             OperandDesc(label, reg_class, kind, tie if tie >= 0 else None, bool(early_clobber))
             for label, reg_class, kind, tie, early_clobber in record["operands"]
         )
+        if "_2XPK16_" in name:  # LLVM 22 lacks this early clobber (PR #188809)
+            operands = (operands[0]._replace(early_clobber=True), *operands[1:])
         return cls(
             name,
             frozenset(record["flags"]),

@@ -1,4 +1,7 @@
-"""Which operands the two halves of a gfx1250 VOPD may use. Source: what llvm-mc 22 accepts."""
+"""Which operands the two halves of a gfx1250 VOPD may use.
+
+The conflicts are what llvm-mc 22 refuses. `wide_pair_fault` has what it accepts, but should not.
+"""
 
 from collections.abc import Sequence
 
@@ -8,6 +11,7 @@ from mirtools.target.opcodes import InstrDesc, OperandDesc
 from mirtools.target.registers import PhysReg, numbered_register
 
 _BANKS = 4
+_GRANULE = 16  # of VGPRs
 _SCALAR_SOURCES = 2  # for both halves
 _SCALARS = ("$sgpr", "$ttmp", "$vcc")
 
@@ -50,6 +54,19 @@ def scalar_conflict(desc: InstrDesc, operands: Sequence[Operand]) -> str:
         return "the halves must share one literal"
     if len(literals) + len(scalars) > _SCALAR_SOURCES:
         return "the halves may read only two SGPRs and literals between them"
+    return ""
+
+
+def wide_pair_fault(desc: InstrDesc, operands: Sequence[Operand]) -> str:
+    """Why a pair whose X half has 64 bits may compute a wrong Y; '' if it is sound."""
+    result = _half_registers(desc, operands, "X")[-1]
+    if result is None or result.dwords == 1:
+        return ""
+    for source in filter(None, _half_registers(desc, operands, "Y")[:-1]):
+        if source.first % _GRANULE == _GRANULE - 1:  # LLVM PR #224741
+            return f"beside a 64-bit X, Y misreads v{source.first} if that is the wave's last VGPR"
+        if source.overlaps(result):  # PR #178772; #191264 confirms only that a 32-bit X may
+            return f"a 64-bit X may overwrite v{source.first} before Y has read it"
     return ""
 
 

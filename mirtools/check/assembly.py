@@ -11,9 +11,11 @@ from mirtools.check.findings import Finding, refuted, undecided
 from mirtools.check.in_place import only_pauses_longer
 from mirtools.check.jumps import resolve_program_counter
 from mirtools.check.listing import Listing, compare_directives, compare_listings
+from mirtools.check.mended import state_as_meant
 from mirtools.mir import MachineFunction, MirError, Position
 from mirtools.target import Target
 from mirtools.target.assembly import Code
+from mirtools.target.calls import is_called
 from mirtools.target.kernel import Kernel
 
 __all__ = ["FilePair", "check_assembly", "with_lint"]
@@ -92,6 +94,7 @@ def _findings(
     if preloads and headers[0] and headers[0] != headers[1]:
         yield refuted("the first 256 bytes differ, which firmware that preloads arguments skips")
     if not is_same:
+        state_as_meant(old, new, target, is_called(name, before.lines))
         for function, listing in zip((old, new), listings, strict=True):
             yield from compare_directives(listing, name)
             resolve_program_counter(function, listing.labels)

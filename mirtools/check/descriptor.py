@@ -8,6 +8,7 @@ from mirtools.check.findings import Finding, refuted, undecided
 from mirtools.mir import LiveIn, MachineFunction, Reg
 from mirtools.target import Target
 from mirtools.target.assembly import Code
+from mirtools.target.calls import is_called
 from mirtools.target.counters import is_flat
 
 _MOST_USER_SGPRS, _SIMDS = 32, 4
@@ -31,7 +32,7 @@ def compare_descriptors(before: Code, after: Code, name: str) -> Iterator[Findin
     target = before.target
     old, new = (_used(code.module.function(name), target) for code in (before, after))
     if name not in before.descriptors or name not in after.descriptors:
-        has_callers = bool(before.descriptors) or old["leaves"]
+        has_callers = is_called(name, before.lines)
         if has_callers and (more := [bank for bank in (*_BANKS, "vcc") if new[bank] > old[bank]]):
             yield undecided(f"it uses more of {more[0]} than its callers may have been given")
         return
@@ -41,7 +42,9 @@ def compare_descriptors(before: Code, after: Code, name: str) -> Iterator[Findin
         if is_open and (key in was or key in now or key in _LIMITS[:2]):
             yield undecided(f".amdhsa_{key} is not a number that can be compared")
             return
-    yield from _covers(now, new, target)
+    # From MIR that has no IR, llc writes a descriptor that is too small and was never to be run.
+    if was["next_free_vgpr"]:
+        yield from _covers(now, new, target)
     if new["leaves"]:
         # What it does not name, a callee or an unknown word may use.
         given = [_given(descriptor, target) for descriptor in (was, now)]

@@ -8,6 +8,7 @@ from mirtools.passes.base import Context, Pass
 from mirtools.passes.delay_alu import InsertDelayAlu
 from mirtools.passes.lower.accesses import describe_accesses
 from mirtools.passes.lower.clauses import CLAUSE, insert_clauses, note_clauses
+from mirtools.passes.lower.mends import mend_instructions
 from mirtools.passes.lower.nops import insert_nops
 from mirtools.passes.lower.pairs import join_pairs
 from mirtools.passes.lower.relative import bundle_relative_runs
@@ -36,6 +37,7 @@ class Lower(Pass):
 def lower(function: MachineFunction, target: Target, at_stage: StageHook | None = None) -> None:
     """The inverse of `lift`. `at_stage` is called where llc would stand at each later stage."""
     function.header.entries.pop(LIFTED_KEY, None)
+    mend_instructions(function, target)
     if target.hardware.has_vopd:
         join_pairs(function, target)
     insert_waits(function, target)
@@ -48,9 +50,10 @@ def lower(function: MachineFunction, target: Target, at_stage: StageHook | None 
     _encode(function, target)
 
 
-def mend(function: MachineFunction, target: Target) -> None:
+def mend(function: MachineFunction, target: Target, is_called: bool = True) -> None:
     """Add to final code what it lacks, leaving its order, its registers and its waits alone."""
     strip_encoding(function, target)
+    mend_instructions(function, target, is_called)
     insert_waits(function, target)
     insert_nops(function, target)
     _encode(function, target)
@@ -74,6 +77,8 @@ def _encode(function: MachineFunction, target: Target) -> None:
         drop_replay_waits(function, target)
     if hardware.has_delay_alu:
         _run(InsertDelayAlu(), function, target)
+    if any(instr.opcode.startswith("V_PERM_PK16") for instr in function.walk()):
+        insert_nops(function, target)  # a switch or a delay may have parted one from its follower
 
 
 def _run(step: Pass, function: MachineFunction, target: Target) -> None:

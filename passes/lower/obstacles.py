@@ -12,7 +12,7 @@ from mirtools.target.assembly import INLINE_ASM
 from mirtools.target.assembly.code import Body
 from mirtools.target.kernel import Kernel
 from mirtools.target.msb import SWITCH
-from mirtools.target.opaque import opaque_words
+from mirtools.target.opaque import opaque_words, zero_bytes
 
 _EXPANDED = (".macro", ".rept", ".irp", ".include", ".if")
 _INDEXING = ("S_SET_GPR_IDX", "S_MOVREL", "V_MOVREL", "V_SWAPREL")
@@ -40,6 +40,8 @@ def _hidden_meanings(function: MachineFunction, body: Body, target: Target) -> I
     explained = {run[0] for block in function.blocks for run in relative_runs(block)}
     for instr in function.walk():
         desc = target.desc(instr)
+        if zero_bytes(instr) is not None:
+            continue
         if instr.opcode[0] == ".":
             yield Obstacle(instr, "it has data among its instructions, which may hide a branch")
         elif desc.is_unknown and has_switches:

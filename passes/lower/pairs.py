@@ -17,7 +17,7 @@ from mirtools.target.assembly.forms import implicit_operands
 from mirtools.target.footprint import Footprint, register_set
 from mirtools.target.msb import group_of
 from mirtools.target.opaque import opaque_words
-from mirtools.target.vopd import register_conflict, scalar_conflict
+from mirtools.target.vopd import register_conflict, scalar_conflict, wide_pair_fault
 
 # For each operand of an ordinary instruction, what a half may call it.
 _HALF_NAMES = {
@@ -54,10 +54,10 @@ class _Half(NamedTuple):
 
 def split_pairs(function: MachineFunction, target: Target) -> None:
     for block in function.blocks:
-        block.instructions = [part for instr in block for part in _split(instr, target)]
+        block.instructions = [part for instr in block for part in split_pair(instr, target)]
 
 
-def _split(pair: MachineInstr, target: Target) -> list[MachineInstr]:
+def split_pair(pair: MachineInstr, target: Target) -> list[MachineInstr]:
     desc = target.desc(pair)
     if not desc.vopd_halves or pair.bundled or opaque_words(pair):
         return [pair]
@@ -209,7 +209,7 @@ def _encode(desc: InstrDesc, x: _Half, y: _Half, target: Target) -> list[Operand
         if len(set(map(group_of, names)) - {None}) > 1:
             return None
     conflict = register_conflict(desc, operands) or scalar_conflict(desc, operands)
-    return None if conflict else operands
+    return None if conflict or wide_pair_fault(desc, operands) else operands
 
 
 def _fits(desc: InstrDesc, place: int, value: Operand, target: Target) -> bool:

@@ -288,6 +288,7 @@ class _Reader:
             lds_bytes=resources.lds_bytes or 0,
             workgroup_size=resources.workgroup_size,
             has_xnack=self.has_xnack,
+            is_excerpt=not code.descriptors,
             least_vgprs=allocated if allocated > max(Usage.of(function).total, 1) else 0,
         )
         return function

@@ -5,7 +5,7 @@ from itertools import accumulate
 from mirtools.mir import BlockRef, Imm, MachineBasicBlock, MachineFunction, MachineInstr, Symbolic
 from mirtools.target.assembly.fields import spell_constant
 from mirtools.target.description import Target
-from mirtools.target.opaque import is_opaque
+from mirtools.target.opaque import is_opaque, zero_bytes
 
 # A branch holds a signed 16-bit count of dwords.
 _BRANCH_REACH = 4 << 15
@@ -14,7 +14,7 @@ _LARGEST_INSTRUCTION = 20
 
 def instruction_bytes(instr: MachineInstr, target: Target) -> int:
     desc = target.desc(instr)
-    literal = 0
+    literal = zero_bytes(instr) or 0
     for described, operand in zip(desc.operands, instr.operands, strict=False):
         if not (described.reg_class and described.takes_literal):
             continue
@@ -34,7 +34,7 @@ def block_bytes(block: MachineBasicBlock, target: Target) -> int:
 
 def require_reachable_branches(function: MachineFunction, target: Target) -> None:
     """Raise MirError if the function has grown beyond the reach of one of its branches."""
-    if sum(1 for _ in function.walk()) * _LARGEST_INSTRUCTION < _BRANCH_REACH:
+    if sum(zero_bytes(instr) or _LARGEST_INSTRUCTION for instr in function.walk()) < _BRANCH_REACH:
         return
     ends = list(accumulate(block_bytes(block, target) for block in function.blocks))
     starts = dict(zip((block.number for block in function.blocks), [0, *ends], strict=False))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum, auto
 from typing import Final, NamedTuple
 
+from mirtools.target.errata import Erratum
+
 
 class Slot(IntEnum):
     """What a rule's distance counts, in the order in which the distances are padded."""
@@ -104,6 +106,7 @@ class RuleBook(NamedTuple):
 
     rules: tuple[Rule, ...]
     alu_waits: tuple[AluWait, ...]
+    errata: frozenset[Erratum]
     replays_runs: bool
     slot: Slot  # that most of the rules count
 

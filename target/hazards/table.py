@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Final
 
+from mirtools.target.errata import Erratum
 from mirtools.target.footprint import EXEC, M0, VCC, VECTOR_REGISTERS, VGPRS
 from mirtools.target.hazards.rule import (
     EVERY_FIELD,
@@ -131,6 +132,7 @@ CDNA3: Final = RuleBook(
         ),
         *_CDNA3_AND_4,
     ),
+    errata=frozenset(),
     alu_waits=(), replays_runs=True, slot=Slot.WAIT_STATE,
 )
 
@@ -145,6 +147,7 @@ CDNA4: Final = RuleBook(
         ),
         *_CDNA3_AND_4,
     ),
+    errata=frozenset({Erratum.CONVERT_OVERLAP, Erratum.PACKED_OP_SEL}),
     alu_waits=(), replays_runs=True, slot=Slot.WAIT_STATE,
 )
 
@@ -198,6 +201,10 @@ CDNA5: Final = RuleBook(
         *(AluWait("async-arrive", T.ASYNC_ARRIVE, MEMORY_SOURCES, "depctr_vm_vsrc(0)", is_after,
                   "fixDsAtomicAsyncBarrierArriveB64") for is_after in (False, True)),
     ),
+    errata=frozenset({
+        Erratum.ENTRY_SEQUENCE, Erratum.BF16_CONSTANT, Erratum.ADD_PC, Erratum.ENDLESS_SLEEP,
+        Erratum.STEPPING_A0,
+    }),
     replays_runs=False, slot=Slot.VALU,
 )
 # fmt: on

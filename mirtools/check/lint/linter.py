@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mirtools.check.lint.delays import check_delays
 from mirtools.check.lint.findings import Fault, Finding
 from mirtools.check.lint.groups import check_groups
-from mirtools.check.lint.instructions import check_known, check_vopd
+from mirtools.check.lint.instructions import check_errata, check_known, check_vopd
 from mirtools.check.lint.spacing import check_spacing
 from mirtools.check.lint.waits import check_waits
 from mirtools.mir import MachineFunction, Reg
@@ -35,6 +35,7 @@ def _faults(code: IssuedCode) -> Iterator[Fault]:
     if code.target.hardware.has_vgpr_groups:
         yield from check_groups(code)
     yield from check_vopd(code)
+    yield from check_errata(code)
     yield from check_delays(code)
     yield from check_spacing(code)
     yield from check_waits(code)

@@ -14,6 +14,7 @@ from mirtools.passes.lower import Lift, Lower, lower, mend
 from mirtools.passes.lower.marks import insert_marks
 from mirtools.passes.options import OptionValue, configure
 from mirtools.target.assembly import Code
+from mirtools.target.calls import is_called
 
 
 def allocated_stage(rewrite: Pass) -> Stage | None:
@@ -24,7 +25,7 @@ def allocated_stage(rewrite: Pass) -> Stage | None:
 def mended(original: MachineFunction, code: Code, runner: PassRunner) -> MachineFunction:
     started = time.perf_counter()
     with _editable(original, code) as function:
-        mend(function, code.target)
+        mend(function, code.target, is_called(original.name, code.lines))
     runner.charge("mending", started)
     return function
 

@@ -23,7 +23,7 @@ def lift_nops(function: MachineFunction, target: Target) -> list[MachineInstr]:
     The code must still be as it was issued, with its waits, pairs and switches.
     """
     code = ExposedCode(function, target)
-    needs = _Needs(code)
+    tight = _tight(code)
     book = target.hardware.hazards
     replays = book.replays_runs and Kernel.of(function, target).has_xnack
     entry = set(find_entry_sequence(item.instr for block in code.blocks for item in block))
@@ -35,8 +35,10 @@ def lift_nops(function: MachineFunction, target: Target) -> list[MachineInstr]:
             for slot, nops in _by_slot(block[start:stop]).items():
                 if entry.issuperset(nops):
                     continue
-                if needs.explain(place, start, stop, slot) or (
-                    replays and _parts_runs(code, place, start, stop)
+                if (
+                    any((item, slot) in tight for item in block[start : stop + 1])
+                    or _follows_lookup(block, start, nops)
+                    or (replays and _parts_runs(code, place, start, stop))
                 ):
                     deleted.update(nops)
                 else:
@@ -47,33 +49,25 @@ def lift_nops(function: MachineFunction, target: Target) -> list[MachineInstr]:
     return kept
 
 
-class _Needs:
-    """The pairs of instructions that have no slot to spare between them."""
+def _tight(code: ExposedCode) -> set[tuple[Exposure, Slot]]:
+    """The instructions that have no slot to spare in front of them."""
+    tight = set()
 
-    def __init__(self, code: ExposedCode) -> None:
-        self._code = code
-        self._tight: set[tuple[Exposure, Slot]] = set()  # the second of each
-        self._entering: set[tuple[int, Slot]] = set()  # the preheaders that such a pair spans
-        for slot in code.slots_in_use():
-            code.sweep(slot, self._visit)
-
-    def _visit(self, place: int, index: int, encounters: list[Encounter]) -> int:
-        item = self._code.blocks[place][index]
-        for first, guard, _, preheader in encounters:
+    def visit(place: int, index: int, encounters: list[Encounter]) -> int:
+        item = code.blocks[place][index]
+        for first, guard, _, _ in encounters:
             if not (first.traits | item.traits) & Trait.UNKNOWN:
-                self._tight.add((item, guard.rule.slot))
-                if preheader is not None:
-                    self._entering.add((preheader, guard.rule.slot))
+                tight.add((item, guard.rule.slot))
         return 0
 
-    def explain(self, place: int, start: int, stop: int, slot: Slot) -> bool:
-        block = self._code.blocks[place]
-        if any((item, slot) in self._tight for item in block[start : stop + 1]):
-            return True
-        if stop == len(block) or "Terminator" in block[stop].desc.flags:
-            return (place, slot) in self._entering
-        follows_lookup = start and block[start - 1].traits & Trait.PERM_PK16
-        return bool(follows_lookup and stop - start == 1 and slot is Slot.VALU)
+    for slot in code.slots_in_use():
+        code.sweep(slot, visit)
+    return tight
+
+
+def _follows_lookup(block: list[Exposure], start: int, nops: list[MachineInstr]) -> bool:
+    is_first = start > 0 and nops == [block[start].instr] and block[start].traits & Trait.V_NOP
+    return bool(is_first and block[start - 1].traits & Trait.PERM_PK16)
 
 
 def _stretches(block: list[Exposure]) -> list[tuple[int, int]]:
