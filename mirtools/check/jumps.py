@@ -54,11 +54,12 @@ def _far_jump(code: list[MachineInstr]) -> tuple[MachineInstr, str, str, list[Re
     if last and last[-1].opcode == "S_ADD_PC_I64":
         whole = _WHOLE.fullmatch(str(last[-1].operands[0]))
         return (last[-1], whole[1], whole[2], []) if whole and whole[2] != "." else None
-    if [instr.opcode for instr in code[-3:]] == ["S_GETPC_B64", "S_ADD_U64", "S_SETPC_B64"]:
-        pairs = [op for instr in code[-3:] for op in instr.operands if type(op) is Reg]
-        whole = _WHOLE.fullmatch(str(code[-2].operands[2]))
+    if [instr.opcode for instr in last[-3:]] == ["S_GETPC_B64", "S_ADD_U64", "S_SETPC_B64"]:
+        pairs = [op for instr in last[-3:] for op in instr.operands if type(op) is Reg]
+        whole = _WHOLE.fullmatch(str(last[-2].operands[2]))
         is_plain = len(pairs) == 4 and len({op.name for op in pairs}) == 1
-        return (code[-3], whole[1], whole[2], pairs[:1]) if whole and is_plain else None
+        is_plain &= code[code.index(last[-3]) + 1] is last[-2]
+        return (last[-3], whole[1], whole[2], pairs[:1]) if whole and is_plain else None
     if [instr.opcode for instr in last] != [
         "S_GETPC_B64",
         "S_ADD_U32",
