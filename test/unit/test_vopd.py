@@ -32,7 +32,7 @@ def random_half(rng):
 
 def is_accepted(line):
     try:
-        return not lint_code(parse_assembly(line, cpu="gfx1250"))
+        return all(item.rule != "vopd" for item in lint_code(parse_assembly(line, cpu="gfx1250")))
     except MirError:
         return False
 
