@@ -13,6 +13,8 @@ BUILT_IN = {
     "amdgpu-coalesce-copies": ("trim", "CoalesceCopies"),
     "amdgpu-promote-spills": ("trim", "PromoteSpills"),
     "amdgpu-hoist-invariants": ("trim", "HoistInvariants"),
+    "amdgpu-separate-lds": ("separate_lds", "SeparateLds"),
+    "amdgpu-expert-mode": ("expert_mode", "ExpertMode"),
     "coexec-scheduler": ("coexec", "CoexecScheduler"),
     "amdgpu-vgpr-msb-affinity": ("affinity", "VgprMsbAffinity"),
     "amdgpu-vgpr-recolor": ("recolor", "VgprRecolor"),

@@ -187,11 +187,11 @@ class DependenceGraph:
 
     def _add_ordering_edges(self, target: Target, sink_async_copies: bool) -> None:
         code = self.instructions
-        accesses = plain = [ordering.access_of(instr, target) for instr in code]
+        accesses = plain = [ordering.reach_of(instr, target) for instr in code]
         if sink_async_copies:
             self._add_all(ordering.sinking_copy_order(code, accesses, target), "memory")
             plain = [
-                ordering.Access() if ordering.is_sinkable_copy(instr, target) else access
+                ordering.Reach() if ordering.is_sinkable_copy(instr, target) else access
                 for instr, access in zip(code, accesses, strict=True)
             ]
         self._add_all(ordering.memory_order(plain), "memory")

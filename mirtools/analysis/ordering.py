@@ -4,18 +4,24 @@ Each function yields pairs of indices into a region, earlier first. A pair that 
 others may be left out, which keeps their number linear.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from mirtools.analysis.lds_spans import recorded_span
 from mirtools.mir import Imm, MachineInstr, MemOperand
 from mirtools.target import InstrDesc, Target
-from mirtools.target.counters import is_copy
+from mirtools.target.counters import is_copy, writes_lds
 from mirtools.target.sync import SYNC, WRITES, Sync, Traffic, observed_by, traffic_of
 
 Pair = tuple[int, int]
 
 LDS, GLOBAL, SCRATCH = "lds", "global", "scratch"
 _ANYWHERE = (LDS, GLOBAL, SCRATCH)
+# LDS again, as copies see it: they store to it and all other accesses load. So addresses can free
+# an access from a copy, but not from another access: that may be a flag, and rely on the order.
+_COPIED_LDS = "copied lds"
+_COPIES = "copies"  # keep their order, so that a count of the youngest keeps its meaning
 _SPACES = {1: (GLOBAL,), 3: (LDS,), 4: (GLOBAL,), 5: (SCRATCH,), 6: (GLOBAL,)}
 # A buffer's memory operand names the resource, not the address.
 _BUFFER_SPACES = (7, 8, 9)
@@ -30,16 +36,14 @@ _PASSED_BY_COPIES = ("S_BARRIER_SIGNAL", "S_BARRIER_WAIT", "WAVE_BARRIER", "ATOM
 _MOST_UNORDERED = 48
 
 
-class Access(NamedTuple):
-    """What an instruction, or a bundle, does beyond its registers."""
+class Touch(NamedTuple):
+    """A use of one kind of memory. `places` has bases and their bytes, if all are known."""
 
-    is_side_effect: bool = False
-    is_store: bool = False
-    spaces: tuple[str, ...] = ()
-    places: tuple[tuple[str, range], ...] = ()  # bases and their bytes, if all are known
-    may_trap: bool = False
+    space: str
+    is_store: bool
+    places: tuple[tuple[str, range], ...] = ()
 
-    def is_apart_from(self, other: "Access") -> bool:
+    def is_apart_from(self, other: "Touch") -> bool:
         return bool(self.places and other.places) and all(
             mine.stop <= theirs.start or theirs.stop <= mine.start
             if base == other_base
@@ -49,40 +53,54 @@ class Access(NamedTuple):
         )
 
 
-def access_of(instr: MachineInstr, target: Target) -> Access:
+class Reach(NamedTuple):
+    """What an instruction, or a bundle, does beyond its registers."""
+
+    is_side_effect: bool = False
+    touches: tuple[Touch, ...] = ()
+    may_trap: bool = False
+
+
+def reach_of(instr: MachineInstr, target: Target) -> Reach:
     if not instr.bundled:
-        return _own_access(instr, target.desc(instr))
-    parts = [_own_access(member, target.desc(member)) for member in instr.walk()]
-    return Access(
+        return _own_reach(instr, target.desc(instr))
+    parts = [_own_reach(member, target.desc(member)) for member in instr.walk()]
+    stores: dict[str, bool] = {}
+    for space, is_store, _ in (touch for part in parts for touch in part.touches):
+        stores[space] = is_store or stores.get(space, False)
+    return Reach(
         any(part.is_side_effect for part in parts),
-        any(part.is_store for part in parts),
-        tuple(dict.fromkeys(space for part in parts for space in part.spaces)),
-        may_trap=any(part.may_trap for part in parts),
+        tuple(Touch(*item) for item in stores.items()),
+        any(part.may_trap for part in parts),
     )
 
 
-def _own_access(instr: MachineInstr, desc: InstrDesc) -> Access:
+def _own_reach(instr: MachineInstr, desc: InstrDesc) -> Reach:
     flags, described = desc.flags, instr.memory_operands
     if desc.name in _SCHEDULING_HINTS or desc.name == SYNC:
-        return Access()
+        return Reach()
     if "SideEffects" in flags or desc.name.startswith("INLINEASM"):
-        return Access(is_side_effect=True)
+        return Reach(is_side_effect=True)
     is_store = "MayStore" in flags or any(_LAST_USE in operand.words for operand in described)
     if not is_store and "MayLoad" not in flags:
-        return Access(may_trap="MayRaiseFPException" in flags and "nofpexcept" not in instr.flags)
+        return Reach(may_trap="MayRaiseFPException" in flags and "nofpexcept" not in instr.flags)
     # An access that does not describe itself may be volatile.
     if not described or any(operand.is_ordered for operand in described):
-        return Access(is_side_effect=True)
+        return Reach(is_side_effect=True)
     if "IsAtomicRet" in flags or ("IsAtomicNoRet" in flags and "MayLoad" in flags):
-        return Access(is_side_effect=True)
+        return Reach(is_side_effect=True)
+    span = recorded_span(instr)
+    in_lds = ((LDS, span),) if span else ()
     if is_copy(desc):
-        return Access(False, True, _ANYWHERE if "FlatScratch" in flags else (LDS, GLOBAL))
+        other = Touch(SCRATCH if "FlatScratch" in flags else GLOBAL, not writes_lds(desc))
+        return Reach(touches=(other, Touch(_COPIED_LDS, True, in_lds), Touch(_COPIES, True)))
     if not is_store and all(operand.is_invariant for operand in described):
-        return Access()
-    spaces = [space for operand in described for space in _spaces_of(operand)]
+        return Reach()
+    spaces = dict.fromkeys(space for operand in described for space in _spaces_of(operand))
     places = tuple(place for operand in described if (place := _place_of(operand)))
     known = places if len(places) == len(described) else ()
-    return Access(False, is_store, tuple(dict.fromkeys(spaces)), known)
+    touches = tuple(Touch(space, is_store, known) for space in spaces)
+    return Reach(touches=touches + (Touch(_COPIED_LDS, False, in_lds),) * (LDS in spaces))
 
 
 def _spaces_of(operand: MemOperand) -> tuple[str, ...]:
@@ -106,34 +124,33 @@ class _Space:
 
     def __init__(self) -> None:
         self.anchor: list[int] = []
-        self.loads: list[int] = []
-        self.stores: list[int] = []
+        self.loads: dict[int, Touch] = {}
+        self.stores: dict[int, Touch] = {}
 
-    def conflicts(self, index: int, accesses: Sequence[Access]) -> list[int]:
+    def conflicts(self, index: int, touch: Touch) -> list[int]:
         """Record an access, and return the earlier ones that it must follow."""
-        access = accesses[index]
-        others = self.stores + self.loads if access.is_store else self.stores
-        if access.is_store and (not access.places or len(others) > _MOST_UNORDERED):
-            earlier = self.anchor + others
-            self.anchor, self.loads, self.stores = [index], [], []
+        others = self.stores | self.loads if touch.is_store else self.stores
+        if touch.is_store and (not touch.places or len(others) > _MOST_UNORDERED):
+            earlier = [*self.anchor, *others]
+            self.anchor, self.loads, self.stores = [index], {}, {}
             return earlier
-        earlier = [other for other in others if not access.is_apart_from(accesses[other])]
-        (self.stores if access.is_store else self.loads).append(index)
+        earlier = [other for other, theirs in others.items() if not touch.is_apart_from(theirs)]
+        (self.stores if touch.is_store else self.loads)[index] = touch
         return self.anchor + earlier
 
 
-def memory_order(accesses: Sequence[Access]) -> Iterator[Pair]:
+def memory_order(accesses: Sequence[Reach]) -> Iterator[Pair]:
     """Two accesses, one of them a store, that may overlap and have no side effect between them."""
-    spaces = {name: _Space() for name in _ANYWHERE}
+    spaces: dict[str, _Space] = defaultdict(_Space)
     for index, access in enumerate(accesses):
         if access.is_side_effect:
-            spaces = {name: _Space() for name in _ANYWHERE}
-        for name in access.spaces:
-            for earlier in spaces[name].conflicts(index, accesses):
+            spaces.clear()
+        for touch in access.touches:
+            for earlier in spaces[touch.space].conflicts(index, touch):
                 yield earlier, index
 
 
-def side_effect_order(accesses: Sequence[Access]) -> Iterator[Pair]:
+def side_effect_order(accesses: Sequence[Reach]) -> Iterator[Pair]:
     """A side effect with another one, with an access, or with arithmetic that may trap."""
     last: list[int] = []
     since: list[int] = []
@@ -141,13 +158,13 @@ def side_effect_order(accesses: Sequence[Access]) -> Iterator[Pair]:
         if access.is_side_effect:
             yield from ((earlier, index) for earlier in last + since)
             last, since = [index], []
-        elif access.spaces or access.may_trap:
+        elif access.touches or access.may_trap:
             yield from ((earlier, index) for earlier in last)
             since.append(index)
 
 
 def sync_order(
-    code: Sequence[MachineInstr], accesses: Sequence[Access], target: Target
+    code: Sequence[MachineInstr], accesses: Sequence[Reach], target: Target
 ) -> Iterator[Pair]:
     """A `SYNC` with the accesses that it names, and with what could tell that they are late."""
     if not any(member.opcode == SYNC for instr in code for member in instr.walk()):
@@ -182,7 +199,7 @@ def is_sinkable_copy(instr: MachineInstr, target: Target) -> bool:
 
 
 def sinking_copy_order(
-    code: Sequence[MachineInstr], accesses: Sequence[Access], target: Target
+    code: Sequence[MachineInstr], accesses: Sequence[Reach], target: Target
 ) -> Iterator[Pair]:
     """An asynchronous copy follows what any store would, but later barriers and DS may pass it."""
     last: list[int] = []
@@ -191,7 +208,7 @@ def sinking_copy_order(
         if is_sinkable_copy(instr, target):
             yield from ((earlier, index) for earlier in last + since)
             last, since = [index], []
-        elif access.is_side_effect or access.spaces:
+        elif access.is_side_effect or access.touches:
             since.append(index)
             if not all(_passes_copies(target.desc(member)) for member in instr.bundled or [instr]):
                 yield from ((earlier, index) for earlier in last)
@@ -204,7 +221,7 @@ def _passes_copies(desc: InstrDesc) -> bool:
 
 
 def scheduling_barrier_order(
-    code: Sequence[MachineInstr], accesses: Sequence[Access], target: Target
+    code: Sequence[MachineInstr], accesses: Sequence[Reach], target: Target
 ) -> Iterator[Pair]:
     """`SCHED_BARRIER m` with each instruction whose class is not in the mask m."""
     masks = {

@@ -311,7 +311,7 @@ DEAD_SCC = "$sgpr{} = S_ADD_I32 $sgpr0, 1, implicit-def dead $scc"
         (LOAD.partition(" ::")[0], GLOBAL_LOAD, "side-effect"),
         (ds_read("volatile load (s32)"), GLOBAL_LOAD, "side-effect"),
         (COPY, LOAD, "memory"),
-        (COPY, GLOBAL_LOAD, "memory"),
+        (COPY, GLOBAL_LOAD, None),
         (LOAD, FENCE, "side-effect"),
         (FENCE, "S_BARRIER_SIGNAL_IMM -1", "side-effect"),
         ('INLINEASM &"", 0', LOAD, "side-effect"),

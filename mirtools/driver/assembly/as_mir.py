@@ -49,7 +49,7 @@ def _spell_as_mir(instr: MachineInstr) -> None:
         instr.opcode = "ASM_" + re.sub(r"\W", "_", instr.opcode)
     instr.operands = tuple(
         Symbolic("symbol", '&"{}"'.format(operand.text.replace('"', "\\22")))
-        if type(operand) is Symbolic and not is_opaque(operand)
+        if type(operand) is Symbolic and operand.kind != "mnemonic" and not is_opaque(operand)
         else operand
         for operand in instr.operands
     )

@@ -23,6 +23,7 @@ DEFAULT_PASSES = (
     "amdgpu-coalesce-copies",
     "amdgpu-promote-spills",
     "amdgpu-hoist-invariants",
+    "amdgpu-separate-lds",
     "coexec-scheduler",
     "amdgpu-vgpr-recolor",
     "amdgpu-unpack-mfma-shadow",

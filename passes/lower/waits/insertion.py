@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
-from mirtools.mir import Imm, MachineFunction, MachineInstr
+from mirtools.mir import Imm, MachineFunction, MachineInstr, Operand, Reg, RegFlag
 from mirtools.passes.lower.waits.demands import is_padding
 from mirtools.passes.lower.waits.flight import Counts
 from mirtools.passes.lower.waits.planning import BlockPlan, Planner
@@ -100,12 +100,17 @@ def _append(
     place = len(code)
     while place > start and code[place - 1].opcode in ("S_CLAUSE", "S_DELAY_ALU"):
         place -= 1
-    waits = [MachineInstr(opcode, [Imm(value)]) for opcode, value in counters.encode(left)]
-    if origin:
-        waits = [origin.derive(wait.opcode, wait.operands) for wait in waits]
-    for wait in waits:
-        wait.flags = ()
-    code[place:place] = waits
+    code[place:place] = [_wait(*encoded, origin, target) for encoded in counters.encode(left)]
+
+
+def _wait(opcode: str, value: int, origin: MachineInstr | None, target: Target) -> MachineInstr:
+    desc = target.opcode(opcode)
+    operands: list[Operand] = [Imm(value)]
+    operands += [Reg(name, RegFlag.IMPLICIT | RegFlag.DEF) for name in desc.implicit_defs]
+    operands += [Reg(name, RegFlag.IMPLICIT) for name in desc.implicit_uses]
+    wait = origin.derive(opcode, operands) if origin else MachineInstr(opcode, operands)
+    wait.flags = ()
+    return wait
 
 
 def _tighten(wait: MachineInstr, counts: Counts, counters: Counters) -> None:

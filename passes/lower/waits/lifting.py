@@ -148,11 +148,11 @@ class _Lifter:
         return frozenset(owed)
 
     def _is_fence(self, wait: MachineInstr, finished: Finished) -> bool:
-        """Whether a wait for 0 has a reason other than the results of plain loads."""
+        """Whether a wait for 0 has a reason other than plain loads and copies."""
         if wait.opcode == "S_WAIT_IDLE":
             return True
-        kinds = finished.kinds
-        return not kinds.loads or bool(kinds.ordered) or wait in self.deliberate
+        is_explained = finished.kinds.loads or list(finished.limits) == [Traffic.COPIES]
+        return not is_explained or bool(finished.kinds.ordered) or wait in self.deliberate
 
     def _last(self, traffic: Traffic, history: History) -> bool:
         """Whether no count could tell what is owed from what is not, after one more access."""
