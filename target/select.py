@@ -7,6 +7,7 @@ from mirtools.mir.ir import IRModule
 from mirtools.target.cpus import CPUS
 from mirtools.target.description import LLVM_MAJOR, Target, get_target, require_supported
 from mirtools.target.llvm24 import get_llvm24_target
+from mirtools.target.target_id import TargetId
 
 DEFAULT_TRIPLE = "amdgcn-amd-amdhsa"
 
@@ -30,7 +31,7 @@ def stated_cpus(ir: IRModule) -> list[str]:
 def select_target(ir: IRModule, cpu: str | None, path: str) -> Target:
     """The target that `cpu` or the input names. They must not contradict each other."""
     if cpu is not None:
-        require_supported(cpu)
+        require_supported(cpu := TargetId.parse(cpu).cpu)
     stated = stated_cpus(ir)
     where = Position(path)
     if ir.triple and not ir.triple.startswith(("amdgcn", "amdgpu")):

@@ -8,7 +8,7 @@ from collections.abc import Generator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
-from mirtools.cli.arguments import comma_list
+from mirtools.cli.arguments import add_lds_bytes, comma_list
 from mirtools.cli.destinations import destinations, make_folder_for, names_folder
 from mirtools.cli.running import add_running_arguments, printer, say, show_remarks
 from mirtools.cli.summary import Progress, format_table
@@ -19,12 +19,19 @@ from mirtools.driver.result import CompileResult
 from mirtools.driver.workers import worker_processes
 from mirtools.llvm.files import write_output, write_outputs
 from mirtools.llvm.toolchain import find_toolchain
+from mirtools.llvm.triton import has_triton
 from mirtools.mir import MirError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("files", nargs="*", default=["-"], metavar="FILE", help="IR or MIR (default: stdin)")
+    add(
+        "files",
+        nargs="*",
+        default=["-"],
+        metavar="FILE",
+        help="IR, MIR or assembly (default: stdin)",
+    )
     add("-o", dest="output", metavar="OUT", help="a file, or a folder (default: beside the input)")
     add("--filetype", choices=tuple(EXTENSIONS), help="default: by the output's extension, or asm")
     add(
@@ -37,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add(f"--start-{side}", metavar="LLC_PASS", help=f"resume MIR that was dumped {side} it")
     add("-j", "--jobs", type=_job_count, default=1, help="files at a time; 0 is one per core")
     add("-q", "--quiet", action="store_true", help="print neither tables nor progress")
+    add_lds_bytes(parser)
     add_llc(parser)
     add("--fetch-llvm", action="store_true", help="fetch LLVM 22 into the cache if none is found")
     add("--verify-machineinstrs", action="store_true", help="run llc's machine verifier")
@@ -71,7 +79,7 @@ def _compile(
     arguments: argparse.Namespace, options: CompileOptions
 ) -> Generator[tuple[int, CompileResult], None, None]:
     workers = min(arguments.jobs or len(os.sched_getaffinity(0)), len(arguments.files))
-    if len(arguments.files) > 1:
+    if len(arguments.files) > 1 and any(map(_needs_llc, arguments.files)):
         find_toolchain(options.llc, options.timeout)  # one message, not one for each file
     progress = Progress()
     if workers == 1 and not (arguments.quiet or options.observer):
@@ -82,6 +90,11 @@ def _compile(
         for item in compile_each(arguments.files, options, executor):
             progress.clear()
             yield item
+
+
+def _needs_llc(path: str) -> bool:
+    """Whether a file is sure to. Triton's IR does not, but is told only by its content."""
+    return path.endswith((".mir", ".bc")) or (path.endswith(".ll") and not has_triton())
 
 
 def _write(result: CompileResult, path: str, arguments: argparse.Namespace) -> CompileResult:
@@ -132,6 +145,7 @@ def _options(arguments: argparse.Namespace) -> CompileOptions:
         start_after=arguments.start_after,
         stop_before=arguments.stop_before,
         stop_after=arguments.stop_after,
+        lds_bytes=arguments.lds_bytes,
         check=not arguments.no_check,
         llc=arguments.llc,
         llc_flags=[*flags, *arguments.Xllc],

@@ -11,13 +11,14 @@ from mirtools.driver.plugins import load_passes
 from mirtools.driver.runner import PassRunner
 from mirtools.llvm.files import write_outputs
 from mirtools.llvm.resume.cuts import user_cut
-from mirtools.llvm.source import parse_source
+from mirtools.llvm.source import language_of, parse_source
 from mirtools.mir import MirError, Module, Position
-from mirtools.mir.text import display_name, read_bytes
+from mirtools.mir.text import decode, display_name, read_bytes
 from mirtools.passes import Pass, Remark, Stage
 from mirtools.passes.registry import Registry
 from mirtools.target.description import require_supported
 from mirtools.target.prepare import prepare
+from mirtools.target.target_id import TargetId
 
 _LIFT = "amdgpu-lift"
 
@@ -43,15 +44,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.mcpu is not None:
-        require_supported(arguments.mcpu)
+        require_supported(TargetId.parse(arguments.mcpu).cpu)
     registry = Registry(load_passes(arguments.load_pass))
     names = [name for name in arguments.run_pass if name != "none"]
     passes = registry.build(names, arguments.pass_options)
     observer = printer(arguments)
-    if arguments.language == "asm" or (not arguments.language and is_assembly(arguments.file)):
-        module, remarks = _read_assembly(arguments, passes)
+    name, data = display_name(arguments.file), read_bytes(arguments.file)
+    if language_of(name, data, arguments.language) == "asm":
+        module, remarks = _read_assembly(name, data, arguments, passes)
     else:
-        module, remarks = _read(arguments, passes), []
+        module, remarks = _read(name, data, arguments, passes), []
 
     seconds: dict[str, float] = {}
     if passes:
@@ -84,31 +86,26 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def is_assembly(path: str) -> bool:
-    return path.endswith((".s", ".S", ".amdgcn"))
-
-
 def _read_assembly(
-    arguments: argparse.Namespace, passes: list[Pass]
+    name: str, data: bytes, arguments: argparse.Namespace, passes: list[Pass]
 ) -> tuple[Module, list[Remark]]:
     from mirtools.driver.assembly.as_mir import as_mir, wants_lifting
-    from mirtools.target.assembly import read_assembly
+    from mirtools.target.assembly import parse_assembly
 
     if arguments.exact or arguments.stop_before or arguments.stop_after:
-        where = Position(display_name(arguments.file))
+        where = Position(name)
         raise MirError("--exact, -stop-before and -stop-after do not apply to assembly", where)
     lifts = wants_lifting(passes) and arguments.run_pass != ["none"]
-    return as_mir(read_assembly(arguments.file, arguments.mcpu), lifts, arguments.pass_options)
+    return as_mir(parse_assembly(decode(data), name, arguments.mcpu), lifts, arguments.pass_options)
 
 
-def _read(arguments: argparse.Namespace, passes: list[Pass]) -> Module:
-    name = display_name(arguments.file)
-    source = parse_source(name, read_bytes(arguments.file), arguments.language, arguments.timeout)
+def _read(name: str, data: bytes, arguments: argparse.Namespace, passes: list[Pass]) -> Module:
+    source = parse_source(name, data, arguments.language, arguments.timeout)
     stop = user_cut("stop", arguments.stop_before, arguments.stop_after)
     if source.mir is None:
         # Without a flag, IR goes as far as the first pass needs.
         flag = (stop or (passes[0].stages()[0] if passes else Stage.SSA)).stop_flag
-        return mir_from_ir(source.ir, source.data, name, arguments.mcpu, flag, arguments.timeout)
+        return mir_from_ir(source, arguments.mcpu, flag, arguments.timeout)
     if stop:
         note = "to move MIR along the pipeline, use 'mirtools compile'"
         raise MirError("-stop-before and -stop-after apply to IR input", Position(name), note)

@@ -20,7 +20,9 @@ def add_load_pass(parser: argparse.ArgumentParser) -> None:
 
 def add_running_arguments(parser: argparse.ArgumentParser) -> None:
     add_cpu(parser)
-    parser.add_argument("-x", dest="language", choices=("ir", "mir"), help="the input's language")
+    parser.add_argument(
+        "-x", dest="language", choices=("ir", "mir", "asm"), help="the input's language"
+    )
     for side in ("before", "after"):
         parser.add_argument(f"--stop-{side}", metavar="LLC_PASS", help=f"write MIR from {side} it")
     add_load_pass(parser)

@@ -1,186 +1,205 @@
-"""The default pipeline: every pass that fits, kept only where the final code is no worse."""
+"""The default pipeline for IR and MIR: try plans, and keep one only where it does no harm.
 
+The back half guards its own passes, function by function. Here the same rule, that of `Figures`,
+chooses llc's options and judges the steps for which llc is cut.
+"""
+
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from mirtools.driver.candidate import Candidate
-from mirtools.driver.front_half import FrontHalf
-from mirtools.driver.pipeline import schedule
-from mirtools.llvm.outline import unexplained_difference
+from mirtools.analysis import Analyses
+from mirtools.driver.assembly import default_passes
+from mirtools.driver.assembly.improve import REWRITTEN
+from mirtools.driver.measure import Figures, measure
+from mirtools.driver.plans import Candidate, Compilation, Plan
+from mirtools.driver.result import FunctionResult
+from mirtools.driver.runner import dropped_passes
+from mirtools.driver.safety import ENCODING_PASSES
+from mirtools.driver.steps import Step, schedule
 from mirtools.llvm.process import CompileError
 from mirtools.llvm.resume import cuts
+from mirtools.mir import MachineInstr, Reg
 from mirtools.passes import Pass, Remark, Stage
 from mirtools.passes.base import RemarkKind
 from mirtools.passes.options import configure
 from mirtools.passes.registry import Registry
+from mirtools.target.assembly import Code
 
 ALL_PASSES, LATE_PASSES, SAFE_LOWERING = "all passes", "late passes", "safe lowering"
 
-# With a larger gain no later plan is tried: each costs several runs of llc, and seldom wins.
-_CLEAR_GAIN = 0.9
-# Smaller differences are within the model's error, and a bolder plan also removes what the model
-# charges little for: SGPR scales, and switches outside loops.
-_CLEAR_WIN = 0.97
-_ADDRESSABLE_VGPRS = 256
-# By themselves these passes aim at counts, and would spend modelled cycles on them.
-_OPTIONS = {
-    "amdgpu-unpack-mfma-shadow-last-slot": False,
-    "amdgpu-vgpr-recolor-max-slowdown": 0.25,
-    # Hardware may read only the low byte of an SGPR scale, as AMD's emulator does.
-    "si-materialize-wmma-scale-uniform-only": True,
-}
+_SCALE_PASS = "si-materialize-wmma-scale"
+_VGPR_FORM = "-amdgpu-mfma-vgpr-form"
 
 
 class Choice(NamedTuple):
-    """The code to write, llc's own, the plan that each function came from, and all remarks."""
-
     candidate: Candidate
-    reference: Candidate
-    plans: dict[str, str]
+    functions: list[FunctionResult]
     remarks: list[Remark]
 
 
-class _Plan(NamedTuple):
-    title: str
-    passes: Sequence[Pass]
-    earliest: Stage
-
-
-def choose(route: FrontHalf, added: Sequence[Pass]) -> Choice:
-    """Try the plans, boldest first. `added` are the user's own passes."""
-    return _Guard(route, added).choose()
+def choose(compilation: Compilation, added: Sequence[Pass]) -> Choice:
+    """`added` are the user's own passes."""
+    return _Guard(compilation, added).choose()
 
 
 class _Guard:
-    def __init__(self, route: FrontHalf, added: Sequence[Pass]) -> None:
-        self.route = route
-        self.reference = route.untouched()
-        self.limits = dict(self.reference.figures)
-        self.passes = [*self._fitting_passes(), *added]
-        self.min_waves = max((getattr(item, "occupancy", 0) for item in self.passes), default=0)
+    def __init__(self, compilation: Compilation, added: Sequence[Pass]) -> None:
+        self.compilation, self.added = compilation, added
+        self.target, self.options = compilation.input.target, compilation.options.pass_options
+        self.before = self._measure(compilation.straight())
         self.verdicts: list[Remark] = []
-        self.tried: list[Candidate] = []
+        self.flags = self._llc_flags()
+        self.built_in = default_passes(self.target, self.options)
+        everything = [*self.built_in, *added]
+        self.min_waves = max((getattr(item, "occupancy", 0) for item in everything), default=0)
 
     def choose(self) -> Choice:
-        best: dict[str, Candidate] = {}
-        for plan in self._plans():
-            if all(self._is_clear_gain(name, best.get(name)) for name in self.reference.figures):
+        for attempt, plan in enumerate(self._plans()):
+            title = LATE_PASSES if attempt else ALL_PASSES
+            if not plan.steps:
+                return self._choice(self.compilation.carry_out(plan, True), title, plan)
+            try:
+                if kept := self._attempt(plan, title):
+                    return self._choice(kept[1], title, kept[0])
+            except CompileError as error:
+                reason = str(error).removeprefix("mirtools: error: ")
+                self._say("warning", "", f"gave up the code from {title}: {reason}")
+        raise AssertionError("the last plan has no steps")
+
+    def _plans(self) -> Iterator[Plan]:
+        """Boldest first. llc allocates differently after an early cut, so the second makes none."""
+        compilation, own = self.compilation, self._schedule(self.added)
+        early, late = _by_stage(self._schedule([*self._scale_pass(), *self.built_in]))
+        replaced = [step.rewrite for step in early if step.rewrite.scheduling == "replace"]
+        back_half = [item for item in self.built_in if item not in replaced] + self._encoding()
+        if compilation.stop != cuts.END:
+            ours = Plan(late)
+        elif compilation.input.backend.is_llc:
+            looping = [name for name in compilation.unliftable() if self.before[name].loop_cycles]
+            ours = Plan(late, back_half, self.flags).for_functions(looping)
+        else:
+            own, lifted = _by_stage(own)
+            ours = Plan([], [*back_half, *(step.rewrite for step in lifted)])
+        first = Plan(late, [], self.flags) if any(step.has_last_word for step in own) else ours
+        steps = [*early, *first.steps, *own]
+        yield replace(first, steps=steps)
+        if 0 < len(rest := _by_stage(steps)[1]) < len(steps):
+            yield replace(first, steps=rest)
+        if own and ours.steps:
+            yield ours
+        yield replace(ours, steps=[])
+
+    def _attempt(self, plan: Plan, title: str) -> tuple[Plan, Candidate] | None:
+        """The plan and its code, without the steps for functions that they make worse."""
+        names = list(self.before)
+        while plan.steps:
+            candidate = self.compilation.carry_out(plan, True)
+            if loss := self.compilation.loss_in_cutting(candidate.run, candidate.unmended):
+                raise CompileError(f"cutting llc changed more than instructions: {loss}")
+            after = {item.name: item.after for item in candidate.improved.functions}
+            worse = {name: why for name in after if (why := self._objection(name, after[name]))}
+            if not worse:
+                return plan, candidate
+            self.verdicts += [item for item in candidate.remarks if item.kind == "warning"]
+            for name, objection in worse.items():
+                self._say("missed", name, f"declined the code from {title}: {objection}")
+                self._warn_of_own_passes(plan, name, objection)
+            if not set(worse) <= set(names):
                 break
-            if candidate := self._attempt(plan):
-                for name in self.reference.figures:
-                    if self._is_better(name, candidate, best.get(name)):
-                        best[name] = candidate
-        chosen = {name: best.get(name) or self._least_cost(name) for name in self.reference.figures}
-        result = self._combine(chosen)
-        if result is None:
-            result = self._fallback()
-            chosen = dict.fromkeys(chosen, result)
-        for name, candidate in chosen.items():
-            self._say("applied", name, f"kept the code from {candidate.title}")
-        warnings = [r for item in self.tried for r in item.remarks if r.kind == "warning"]
-        warnings = [remark for remark in warnings if remark not in result.remarks]
-        plans = {name: candidate.title for name, candidate in chosen.items()}
-        return Choice(result, self.reference, plans, [*result.remarks, *warnings, *self.verdicts])
-
-    def _fitting_passes(self) -> Iterator[Pass]:
-        """The built-in passes that can find work in what llc made."""
-        code, figures = self.reference.code, self.reference.figures.values()
-        opcodes = {instr.opcode for function in code.module.functions for instr in function.walk()}
-        has_loops = any(item.loop_cycles for item in figures)
-        has_high_vgprs = any(item.vgprs > _ADDRESSABLE_VGPRS for item in figures)
-        has_work = {
-            "si-materialize-wmma-scale": any("WMMA_SCALE" in opcode for opcode in opcodes),
-            "coexec-scheduler": has_loops,
-            # The scheduler may spread a loop over more registers than llc used.
-            "amdgpu-vgpr-recolor": has_high_vgprs or has_loops,
-            "amdgpu-unpack-mfma-shadow": any("MFMA" in opcode for opcode in opcodes),
-        }
-        for name in filter(has_work.get, has_work):
-            pass_type = Registry().lookup(name)
-            if code.target.cpu in pass_type.cpus:
-                yield configure(pass_type, {**_OPTIONS, **self.route.pass_options})
-
-    def _plans(self) -> Iterator[_Plan]:
-        """llc allocates differently after any early cut, so the second plan makes none."""
-        steps = schedule(self.passes, self.route.job.start, self.route.stop)
-        if not steps:
-            return
-        yield _Plan(ALL_PASSES, self.passes, Stage.SSA)
-        if steps[0].stage < Stage.POST_RA <= steps[-1].stage:
-            yield _Plan(LATE_PASSES, self.passes, Stage.POST_RA)
-        yield _Plan(SAFE_LOWERING, [], Stage.SSA)
-
-    def _attempt(self, plan: _Plan) -> Candidate | None:
-        try:
-            rewritten = self.route.rewrite(plan.passes, plan.earliest)
-            candidate = self.route.finish(plan.title, *rewritten)
-            self._require_same_outline(candidate)
-            self.tried.append(candidate)
-        except CompileError as error:
-            reason = str(error).removeprefix("mirtools: error: ")
-            self._say("warning", "", f"gave up the code from {plan.title}: {reason}")
-            if plan.passes:
-                return None
-            if self.route.stop != cuts.END:
-                raise
-            self.tried.append(replace(self.route.uncut(), title=SAFE_LOWERING))
-        return self.tried[-1]
-
-    def _require_same_outline(self, candidate: Candidate) -> None:
-        if self.reference.title != "llc":
-            return
-        straight, ours = self.reference.assembly, candidate.assembly
-        if difference := unexplained_difference(straight, ours, candidate.build.is_reallocated):
-            raise CompileError(f"cutting llc changed more than instructions: {difference}")
-
-    def _fallback(self) -> Candidate:
-        """llc's choices with our safe lowering."""
-        if not self.tried or self.tried[-1].title != SAFE_LOWERING:
-            self._attempt(_Plan(SAFE_LOWERING, [], Stage.SSA))
-        return self.tried[-1]
-
-    def _least_cost(self, name: str) -> Candidate:
-        """Where what llc leaves out costs cycles, a plan need only beat llc's code made safe."""
-        fallback = self._fallback()
-        self.limits[name] = self.limits[name]._replace(
-            loop_cycles=fallback.figures[name].loop_cycles
-        )
-        bolder = (item for item in self.tried if not self._objection(name, item))
-        cheapest = min([fallback, *bolder], key=lambda item: item.figures[name].loop_cycles)
-        if cheapest is not fallback:
-            cycles = self.limits[name].loop_cycles
-            self._say("applied", name, f"llc's code takes {cycles} modelled cycles once it is safe")
-        return cheapest
-
-    def _is_clear_gain(self, name: str, candidate: Candidate | None) -> bool:
-        cycles = self.reference.figures[name].loop_cycles
-        return candidate is not None and candidate.figures[name].loop_cycles <= _CLEAR_GAIN * cycles
-
-    def _is_better(self, name: str, candidate: Candidate, rival: Candidate | None) -> bool:
-        if objection := self._objection(name, candidate):
-            if candidate.title != SAFE_LOWERING:
-                self._say("missed", name, f"declined the code from {candidate.title}: {objection}")
-            return False
-        cycles = candidate.figures[name].loop_cycles
-        return rival is None or cycles < _CLEAR_WIN * rival.figures[name].loop_cycles
-
-    def _objection(self, name: str, candidate: Candidate) -> str:
-        if regression := candidate.figures[name].regression_from(self.limits[name], self.min_waves):
-            return regression
-        errors = (error for error in candidate.errors if error.function == name)
-        return next((f"it breaks the rule {item.rule}: {item.message}" for item in errors), "")
-
-    def _combine(self, chosen: dict[str, Candidate]) -> Candidate | None:
-        """One module of the chosen functions. A merge is judged again, as llc has run again."""
-        if len(set(chosen.values())) <= 1:
-            return next(iter(chosen.values()), None)
-        merged = self.route.merge(chosen)
-        improved = [name for name, item in chosen.items() if item.title != SAFE_LOWERING]
-        if merged and not merged.errors and not any(self._objection(n, merged) for n in improved):
-            return merged
-        self._say("missed", "", "the functions chosen from several plans cannot be put together")
+            names = [name for name in names if name not in worse]
+            plan = plan.for_functions(names)
         return None
+
+    def _warn_of_own_passes(self, plan: Plan, name: str, objection: str) -> None:
+        steps = [step.rewrite for step in plan.steps if step.rewrite in self.added]
+        self.verdicts += dropped_passes(steps, name, objection, self.compilation.runner)
+
+    def _objection(self, name: str, figures: Figures) -> str:
+        """What llc leaves out costs time, so code need only beat llc's once that is mended."""
+        if not figures.regression_from(self.before[name], self.min_waves):
+            return ""
+        mended = self.compilation.carry_out(Plan(llc_flags=self.flags), True).improved.functions
+        limit = next(item.after for item in mended if item.name == name)
+        return figures.regression_from(limit, self.min_waves)
+
+    def _choice(self, candidate: Candidate, title: str, plan: Plan) -> Choice:
+        functions = []
+        for name, outcome, _, after in candidate.improved.functions:
+            steps = [step.rewrite for step in plan.steps if step.applies_to(name)]
+            is_changed = any((item.name, name) in self.compilation.runner.changed for item in steps)
+            is_changed |= bool(plan.llc_flags) and after.gains_on(self.before[name])
+            own = title if is_changed or outcome == REWRITTEN else SAFE_LOWERING
+            functions.append(FunctionResult(name, own, self.before[name], after))
+            self._say("applied", name, f"kept the code from {own}")
+        remarks = [r for r in candidate.remarks if (r.pass_name, r.kind) != ("guard", "applied")]
+        return Choice(candidate, functions, list(dict.fromkeys(remarks + self.verdicts)))
+
+    def _llc_flags(self) -> tuple[str, ...]:
+        """Keep MFMA results in VGPRs, if llc copies AGPRs in a loop and that is a gain."""
+        compilation = self.compilation
+        is_given = any(_VGPR_FORM in flag for flag in compilation.options.llc_flags)
+        is_llc_on_ir = compilation.input.cut is None and compilation.input.backend.is_llc
+        if is_given or not is_llc_on_ir or not _copies_agprs_in_loop(compilation.straight()):
+            return ()
+        try:
+            after = self._measure(compilation.straight((_VGPR_FORM,)))
+        except CompileError as error:
+            self._say("missed", "", f"declined {_VGPR_FORM}: {error.message}")
+            return ()
+        for name, before in self.before.items():
+            if regression := after[name].regression_from(before):
+                self._say("missed", name, f"declined {_VGPR_FORM}: {regression}")
+                return ()
+        gaining = [name for name, before in self.before.items() if after[name].gains_on(before)]
+        for name in gaining:
+            self._say("applied", name, f"ran llc with {_VGPR_FORM}, as a loop copied AGPRs")
+        return (_VGPR_FORM,) if gaining else ()
+
+    def _scale_pass(self) -> list[Pass]:
+        """Hardware may read only the low byte of an SGPR scale, so its bytes must be equal."""
+        functions = self.compilation.straight().module.functions
+        has_work = any(_has_scalar_scale(instr) for item in functions for instr in item.walk())
+        if not (has_work and self.compilation.input.backend.is_llc):
+            return []
+        options = {f"{_SCALE_PASS}-uniform-only": True, **self.options}
+        return [configure(Registry().lookup(_SCALE_PASS), options)]
+
+    def _encoding(self) -> list[Pass]:
+        """The back half always runs these passes, but with their defaults."""
+        names = ENCODING_PASSES if self.options and self.target.hardware.has_vgpr_groups else ()
+        passes = [configure(Registry().lookup(name), self.options) for name in names]
+        return [item for item in passes if item != type(item)()]
+
+    def _schedule(self, passes: Sequence[Pass]) -> list[Step]:
+        return schedule(passes, self.compilation.input.cut, self.compilation.stop)
+
+    def _measure(self, code: Code) -> dict[str, Figures]:
+        started = time.perf_counter()
+        figures = measure(code)
+        self.compilation.runner.charge("cycle model", started)
+        return figures
 
     def _say(self, kind: RemarkKind, function: str, message: str) -> None:
         self.verdicts.append(Remark(kind, "guard", function, message))
+
+
+def _by_stage(steps: list[Step]) -> tuple[list[Step], list[Step]]:
+    """Those before register allocation, and those after."""
+    early = [step for step in steps if step.stage < Stage.POST_RA]
+    return early, [step for step in steps if step.stage >= Stage.POST_RA]
+
+
+def _has_scalar_scale(instr: MachineInstr) -> bool:
+    names = (operand.name for operand in instr.operands if type(operand) is Reg)
+    return "WMMA_SCALE" in instr.opcode and any(name.startswith("$sgpr") for name in names)
+
+
+def _copies_agprs_in_loop(code: Code) -> bool:
+    return any(
+        Analyses.of(function, code.target).loops.innermost(block.number)
+        for function in code.module.functions
+        for block in function.blocks
+        if any(instr.opcode.startswith("V_ACCVGPR") for instr in block)
+    )

@@ -1,6 +1,7 @@
 """The figures by which final code is judged, and the guard's rule for comparing them."""
 
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from mirtools.analysis import Analyses
 from mirtools.analysis.cycles import model_function
@@ -32,10 +33,22 @@ class Figures(NamedTuple):
             return f"its loops take {self.loop_cycles} modelled cycles, not {reference.loop_cycles}"
         return ""
 
+    @property
+    def can_gain(self) -> bool:
+        return bool(self.loop_cycles or self.spills)
+
+    def gains_on(self, reference: "Figures") -> bool:
+        return self.loop_cycles < reference.loop_cycles or self.spills < reference.spills
+
+
+_measured: WeakKeyDictionary[Code, dict[str, Figures]] = WeakKeyDictionary()
+
 
 def measure(code: Code) -> dict[str, Figures]:
-    """The figures of each function of an assembly file."""
-    return {function.name: _measure(function, code) for function in code.module.functions}
+    """The figures of each function of an assembly file, which must not be edited afterwards."""
+    if code not in _measured:
+        _measured[code] = {item.name: _measure(item, code) for item in code.module.functions}
+    return _measured[code]
 
 
 def _measure(function: MachineFunction, code: Code) -> Figures:

@@ -7,6 +7,7 @@ from mirtools.llvm.process import DEFAULT_TIME_LIMIT
 from mirtools.llvm.resume.caveats import caveats_of_plain_llc
 from mirtools.llvm.resume.scopes import renumber_scopes
 from mirtools.llvm.resume.unreadable import make_readable
+from mirtools.llvm.source import Source
 from mirtools.mir import (
     MachineFunction,
     MachineInstr,
@@ -15,26 +16,26 @@ from mirtools.mir import (
     format_mir_exactly,
     parse_mir,
 )
-from mirtools.mir.ir import IRModule
 from mirtools.passes import Remark
-from mirtools.target import CPUS
+from mirtools.target import CPUS, get_target
 from mirtools.target.description import LLVM_MAJOR
 from mirtools.target.select import DEFAULT_TRIPLE, llvm_major_of, select_target, stated_cpus
+from mirtools.target.target_id import TargetId
 
 _FENCE = re.compile(r"ATOMIC_FENCE|_soft |_lds_direct| (?:release|acq_rel|seq_cst) ")
 
 
-def mir_from_ir(
-    ir: IRModule, data: bytes, path: str, cpu: str | None, stop_flag: str, time_limit: float
-) -> Module:
+def mir_from_ir(source: Source, cpu: str | None, stop_flag: str, time_limit: float) -> Module:
     """Generate MIR with the embedded LLVM."""
     from mirtools.llvm.embedded import EmbeddedLlc
     from mirtools.llvm.fence_waits import with_fence_waits
 
-    target = select_target(ir, cpu, path)
-    llvm = EmbeddedLlc(target.cpu, ir.triple or DEFAULT_TRIPLE, time_limit)
-    text = with_fence_waits(llvm.generate(data, [stop_flag], path), target)
-    return parse_mir(text, f"<MIR of {path}>")
+    features = [f"-mattr={name}" for name in TargetId.parse(cpu or "").features]
+    cpu = select_target(source.ir, cpu, source.path).cpu
+    source = source.with_generic_triple()
+    llvm = EmbeddedLlc(cpu, source.ir.triple or DEFAULT_TRIPLE, time_limit)
+    generated = llvm.generate(source.data, [*features, stop_flag], source.path)
+    return parse_mir(with_fence_waits(generated, get_target(cpu)), f"<MIR of {source.path}>")
 
 
 def format_for_llc(

@@ -7,6 +7,7 @@ from typing import Literal
 
 from mirtools.driver.runner import Observer
 from mirtools.llvm.process import DEFAULT_TIME_LIMIT
+from mirtools.llvm.source import Language
 from mirtools.mir.text import StrPath
 from mirtools.passes import Pass
 from mirtools.passes.options import OptionValue
@@ -31,7 +32,7 @@ class CompileOptions:
 
     cpu: str | None = None
     triple: str | None = None
-    language: Literal["ir", "mir"] | None = None
+    language: Language | None = None
     filetype: FileType = "asm"
     passes: Sequence[str | Pass] | None = None
     pass_options: Mapping[str, OptionValue] = field(default_factory=dict)

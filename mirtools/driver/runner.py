@@ -30,6 +30,7 @@ class PassRunner:
     dropped: int = 0
     remarks: list[Remark] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
+    changed: set[tuple[str, str]] = field(default_factory=set)  # passes, with their functions
     assumptions: set[str] = field(default_factory=set)  # that any rewrite has relied on
 
     def run_module(self, module: Module, passes: Iterable[Pass]) -> None:
@@ -77,7 +78,10 @@ class PassRunner:
         self.remarks += context.remarks
         if self.observer:
             self.observer(rewrite.name, before, function)
-        return rewritten or function.header.entries != before.header.entries
+        is_changed = rewritten or function.header.entries != before.header.entries
+        if is_changed:
+            self.changed.add((rewrite.name, function.name))
+        return is_changed
 
     def charge(self, name: str, started: float) -> None:
         """Add the time since `started` to the account of a pass, the checker or a tool."""
@@ -114,6 +118,7 @@ class PassRunner:
         if verdict.status == "proved":
             return ""
         objection = f"rewrite dropped, because its check is {verdict.status}: {verdict.reason}"
+        objection += "\nthe function is left as it was; --no-check keeps the rewrite unproved"
         if verdict.status == "refuted":
             sides = {"before.mir": before, "after.mir": after}
             folder = keep_files(
@@ -124,6 +129,19 @@ class PassRunner:
             command = shlex.join(["mirtools", "check", *flags, *paths])
             objection += f"\nreproduce with: {command}"
         return objection
+
+
+def dropped_passes(
+    passes: Iterable[Pass], function: str, objection: str, runner: PassRunner
+) -> list[Remark]:
+    """A warning for each of the user's passes whose rewrite of a function the guard declined."""
+    names = dict.fromkeys(item.name for item in passes if not is_built_in(item))
+    message = "dropped, because {}; to keep it all the same, name it with -passes={}"
+    return [
+        Remark("warning", name, function, message.format(objection, name))
+        for name in names
+        if (name, function) in runner.changed
+    ]
 
 
 def _pass_failure(rewrite: Pass, function: MachineFunction, error: Exception) -> CompileError:

@@ -1,4 +1,4 @@
-"""What every compile but `-passes=none` does, to keep llc's own faults out of the code."""
+"""Keep llc's own faults out of code that it is cut for. In assembly the back half mends them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -35,25 +35,23 @@ class PadHazards(Pass):
             context.applied(instr, reason)
 
 
-def with_safe_lowering(
+def safe_lowering(
     passes: Sequence[Pass], cpu: Cpu, options: Mapping[str, OptionValue]
 ) -> list[Pass]:
-    """The passes, then those of the safe lowering that they lack."""
-    if not cpu.has_vgpr_groups:
-        return [*passes, PadHazards()]
-    missing = [name for name in ENCODING_PASSES if name not in [item.name for item in passes]]
-    lowering = [configure(Registry().lookup(name), options) for name in missing]
-    return [*passes, PadHazards(), *lowering]
+    """The passes of the safe lowering that `passes` lack."""
+    names = ENCODING_PASSES if cpu.has_vgpr_groups else ()
+    missing = [name for name in names if name not in [item.name for item in passes]]
+    return [PadHazards(), *(configure(Registry().lookup(name), options) for name in missing)]
 
 
-def avoid_failing_unpacking(build: LlcRun) -> None:
+def avoid_failing_unpacking(run: LlcRun) -> None:
     """Leave out llc's last peephole pass, which is optional, where it would fail or hang."""
-    if not build.job.target.hardware.has_mfma or build.cut != cuts.before(_PEEPHOLE):
+    if not run.input.target.hardware.has_mfma or run.cut != cuts.before(_PEEPHOLE):
         return
     from mirtools.passes.unpack import llc_unpacking_faults
 
-    for function in build.module.functions:
-        for instr in llc_unpacking_faults(function, build.job.target)[:1]:
+    for function in run.module.functions:
+        for instr in llc_unpacking_faults(function, run.input.target)[:1]:
             message = f"{_PEEPHOLE} is left out, because it would fail to unpack this instruction"
-            build.warnings[Remark("warning", "llc", function.name, message, str(instr))] = None
-            build.skip_to(cuts.after(_PEEPHOLE))
+            run.warnings[Remark("warning", "llc", function.name, message, str(instr))] = None
+            run.skip_to(cuts.after(_PEEPHOLE))

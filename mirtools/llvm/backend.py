@@ -1,7 +1,7 @@
 """What the driver needs of an LLVM: llc 22, the one inside llvmlite, or Triton's."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 
 class Generated(NamedTuple):
@@ -22,6 +22,7 @@ class CodeGenerator(Protocol):
 class Backend(CodeGenerator, Protocol):
     """A code generator that can also resume MIR, with its assembler and linker."""
 
+    is_llc: ClassVar[bool]  # else a cut run comes from an older LLVM than a straight one
     seconds: float
     warnings: dict[str, None]
 

@@ -23,10 +23,13 @@ def main(action: str, *settings: str) -> int:
     triple, cpu, *flags = settings
     binding.initialize_all_targets()
     binding.initialize_all_asmprinters()
-    for flag in flags:
+    features = ",".join(flag[7:] for flag in flags if flag.startswith("-mattr="))
+    for flag in (flag for flag in flags if not flag.startswith("-mattr=")):
         binding.set_option("mirtools", flag)
     target = binding.Target.from_triple(triple)
-    machine = target.create_target_machine(cpu=cpu, opt=3, reloc="pic", codemodel="default")
+    machine = target.create_target_machine(
+        cpu=cpu, features=features, opt=3, reloc="pic", codemodel="default"
+    )
     module.triple, module.data_layout = triple, str(machine.target_data)
     sys.stdout.buffer.write(machine.emit_assembly(module).encode())
     return 0

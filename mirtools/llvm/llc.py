@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 from mirtools.llvm.backend import Generated
 from mirtools.llvm.files import keep_files
@@ -44,6 +45,8 @@ class Llc:
     seconds: float = 0.0
     warnings: dict[str, None] = field(default_factory=dict)
     _outputs: dict[tuple[bytes, tuple[str, ...]], Generated] = field(default_factory=dict)
+
+    is_llc: ClassVar[bool] = True
 
     def generate(self, data: bytes, flags: Sequence[str], path: str = "") -> Generated:
         key = (data, tuple(flags))

@@ -1,12 +1,24 @@
 """An input of `opt` or `compile`: LLVM IR as text or bitcode, or MIR."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from mirtools.mir import MirError, Module, Position, parse_mir
 from mirtools.mir.ir import IRModule
 from mirtools.mir.text import BOM, decode, encode, split_lines
 
+Language = Literal["ir", "mir", "asm"]
+
+# ELF, an offload bundle, and a compressed one.
+BINARY_MAGIC = (b"\x7fELF", b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB")
+
+_EXTENSIONS: dict[str, Language] = {"ll": "ir", "mir": "mir"}
+_EXTENSIONS |= dict.fromkeys(("s", "S", "asm", "amdgcn"), "asm")
+_LISTING, _LOOKED_AT = re.compile(rb"^(?:Disassembly of section |\w{16} <.*>:)", re.MULTILINE), 4096
+# After comments, a directive or an instruction, with or without a label.
+_STARTS_AS_ASSEMBLY = re.compile(
+    r"(?:\s|;.*+|//.*+|[\w.$]++:(?=\s))*+(?:\.[a-z]|(?:[sv]|ds|global|buffer|flat|scratch)_\w+\s)"
+)
 _BITCODE_MAGIC = b"BC\xc0\xde"
 # The first word of an IR file, after comments. MIR starts with a YAML comment, marker or key.
 _STARTS_AS_IR = re.compile(r"\s*(?:;|[@%!$]|(?:source_filename|target|define|declare|module)\b)")
@@ -33,15 +45,44 @@ class Source(NamedTuple):
     def of(cls, module: Module) -> "Source":
         return cls(module.path, module.ir, mir=module)
 
+    def with_generic_triple(self) -> "Source":
+        """IR whose triple names its CPU, as a later LLVM's does. LLVM 22 may read all the rest."""
+        triple = self.ir.triple
+        if generic_triple(triple) == triple:
+            return self
+        text = self.ir.text.replace(f'"{triple}"', f'"{generic_triple(triple)}"')
+        return Source(self.path, IRModule(text), encode(text))
 
-def parse_source(name: str, data: bytes, language: str | None, time_limit: float) -> Source:
-    """`language` (ir or mir) overrides the file's extension, which overrides how it starts."""
+
+def generic_triple(triple: str) -> str:
+    return re.sub(r"^amdgpu[\w.]*", "amdgcn", triple)
+
+
+def language_of(name: str, data: bytes, given: Language | None) -> Language:
+    """The given language, else that of the file's extension, else that of how the file starts."""
+    if data.startswith(_BITCODE_MAGIC):
+        return "ir"
+    if data.startswith(BINARY_MAGIC) or _LISTING.search(data, 0, _LOOKED_AT):
+        raise MirError(
+            "a code object, or a listing of one, cannot be rewritten",
+            Position(name),
+            "give its assembly, from 'clang -S --cuda-device-only' or Triton's"
+            " kernel.asm['amdgcn'], or build with 'mirtools cc'",
+        )
+    if language := given or _EXTENSIONS.get(name.rpartition(".")[2]):
+        return language
+    text = decode(data).removeprefix(BOM)
+    if _STARTS_AS_ASSEMBLY.match(text):
+        return "asm"
+    return "ir" if _STARTS_AS_IR.match(text) else "mir"
+
+
+def parse_source(name: str, data: bytes, language: Language | None, time_limit: float) -> Source:
+    """Read IR or MIR."""
     if data.startswith(_BITCODE_MAGIC):
         return _as_llvm_prints_it(name, data, time_limit)
     text = decode(data)
-    by_extension = {"ll": "ir", "mir": "mir"}.get(name.rpartition(".")[2])
-    by_look = "ir" if _STARTS_AS_IR.match(text.removeprefix(BOM)) else "mir"
-    if (language or by_extension or by_look) == "mir":
+    if language_of(name, data, language) == "mir":
         return Source.of(parse_mir(text, name))
     lines = split_lines(text.removeprefix(BOM), name)
     text = "".join([line.rstrip("\r\n") + "\n" for line in lines])

@@ -17,10 +17,12 @@ from mirtools import (
     parse_instruction,
 )
 from mirtools.check import equivalence
+from mirtools.driver.assembly import rewriting
 from mirtools.driver.measure import Figures
 
 TWO_LOOPS = INPUTS / "features" / "two_loops.ll"
 EXAMPLES = [ROOT / "examples" / "gemm.ll", ROOT / "examples" / "gemm.gfx950.ll"]
+FEATURES = sorted([*INPUTS.glob("features/*.ll"), *INPUTS.glob("reports/*.ll")])
 VERIFIED = {"llc_flags": ["-verify-machineinstrs"]}
 FIGURES = Figures(100, 50, 5, 5, vgprs=64, spills=2, scratch_bytes=8, occupancy=4)
 
@@ -105,7 +107,7 @@ def test_a_pass_that_fails_costs_only_its_plan(tmp_path):
     (tmp_path / "broken.py").write_text(MARKER_PASS.replace("insert(0", "insert(1 / 0"))
     options = CompileOptions(cpu="gfx1250", load_passes=[tmp_path / "broken.py"])
     result = compile_file(TWO_LOOPS, options)
-    assert {item.plan for item in result.functions} == {"safe lowering"}
+    assert marked_functions(result.output.decode()) == set()
     assert any("broken.py:13" in r.message and r.kind == "warning" for r in result.remarks)
 
 
@@ -115,10 +117,12 @@ def test_llc_lowers_the_encoding_if_ours_is_not_proved(monkeypatch, tmp_path):
 
     monkeypatch.setattr(equivalence, "check_function", undecided)
     path = INPUTS / "features" / "high_vgpr.gfx1250.ll"
-    result = compile_file(path, CompileOptions(cpu="gfx1250", passes=["amdgpu-insert-delay-alu"]))
+    options = CompileOptions(cpu="gfx1250", passes=["amdgpu-insert-delay-alu"], filetype="mir")
+    result = compile_file(path, options)
     assert any("rewrite dropped" in remark.message for remark in result.remarks)
-    switches = re.compile(r"s_set_vgpr_msb \w+")
-    theirs = switches.findall(llc(path.read_text(), "gfx1250", "-enable-ipra=0"))
+    switches = re.compile(r"S_SET_VGPR_MSB \w+")
+    stop = "-stop-after=amdgpu-insert-delay-alu"
+    theirs = switches.findall(llc(path.read_text(), "gfx1250", "-enable-ipra=0", stop))
     assert theirs
     assert switches.findall(result.output.decode()) == theirs
 
@@ -134,9 +138,16 @@ class DropWaits(Pass):
                 block.replace(instr, [parse_instruction("S_NOP 0")])
 
 
-def test_code_with_a_lint_error_is_never_returned():
+def test_a_fault_that_a_pass_leaves_is_mended():
     options = CompileOptions(cpu="gfx1250", passes=[DropWaits()], check=False)
-    with pytest.raises(CompileError, match="@first would break the rule") as failure:
+    result = compile_file(TWO_LOOPS, options)
+    assert any("mended a fault" in r.message and "[load-wait]" in r.message for r in result.remarks)
+
+
+def test_code_with_a_lint_error_is_never_returned(monkeypatch):
+    monkeypatch.setattr(rewriting, "mend", lambda *_: None)
+    options = CompileOptions(cpu="gfx1250", passes=[DropWaits()], check=False)
+    with pytest.raises(CompileError, match="@first breaks the rule") as failure:
         compile_file(TWO_LOOPS, options)
     kept = failure.value.note.rpartition(" ")[2]
     assert "error" in [finding.severity for finding in lint_file(kept)]
@@ -158,7 +169,7 @@ def test_the_examples_compile_to_the_same_code_each_time(path):
     assert compile_text(path.read_text(), options).output == result.output
 
 
-@pytest.mark.parametrize("path", sorted(INPUTS.glob("*/*.ll")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", FEATURES, ids=lambda path: path.name)
 def test_every_feature_survives_the_default_pipeline(path):
     cpu = "gfx950" if "gfx950" in path.name else "gfx1250"
     ours = compile_file(path, CompileOptions(cpu=cpu, **VERIFIED)).output.decode()

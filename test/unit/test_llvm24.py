@@ -11,7 +11,6 @@ from mirtools.target import get_target
 from mirtools.target.llvm24 import get_llvm24_target
 from mirtools.target.prepare import prepare
 from mirtools.target.validate import unknown_instructions
-from mirtools.triton.launch import launch_settings, with_entry_of
 
 DUMPS = sorted((CORPUS / "triton-mir").glob("*.txt.gz"))
 PROLOGUE = '--- |\n  target triple = "amdgpu12.50-amd-amdhsa"\n...\n'
@@ -112,36 +111,3 @@ def test_no_access_crosses_a_mark_of_asynchronous_copies(mark):
     opcodes, messages = scheduled_around(mark)
     assert opcodes.index(mark.split()[0]) < opcodes.index("DS_READ_B32_gfx9")
     assert messages == ""
-
-
-def test_launch_settings_leave_out_only_the_registers_and_the_code():
-    normal, other = (
-        unpacked(CORPUS / "simulated" / f"lds_prefetch_4x4x2.{scheduler}.s.gz")
-        for scheduler in ("default", "coexec")
-    )
-    assert launch_settings(normal) == launch_settings(other)
-    for setting in (".amdhsa_kernarg_size ", ".amdhsa_group_segment_fixed_size ", ".offset:  "):
-        assert launch_settings(normal.replace(setting, setting + "1")) != launch_settings(normal)
-
-
-def test_the_entry_sequence_is_taken_from_triton_s_own_code():
-    normal = unpacked(CORPUS / "simulated" / "lds_prefetch_4x4x2.default.s.gz")
-    ours = (
-        "; %bb.0:\n\tglobal_prefetch_b8 v0, s[0:1] scope:SCOPE_SE\n\tv_nop\n\ts_endpgm\n"
-        "\t\t.amdhsa_next_free_sgpr 5\n    .sgpr_count:     90\n"
-    )
-    entry = "\ts_mov_b64 s[64:65], 0\n\tv_nop\n\tglobal_prefetch_b8 v0, s[64:65] scope:SCOPE_SE\n"
-    plain = f"; %bb.0:\n{entry}\ts_endpgm\n"
-    expected = f"{plain}\t\t.amdhsa_next_free_sgpr 66\n    .sgpr_count:     90\n"
-    assert with_entry_of(plain, ours) == expected
-    assert with_entry_of("; %bb.0:\n\ts_endpgm\n", ours) == ours
-    assert "s[0:1]" not in with_entry_of(normal, ours)
-
-
-def test_a_hoisted_group_switch_follows_the_entry_sequence():
-    normal = unpacked(CORPUS / "simulated" / "lds_prefetch_4x4x2.default.s.gz")
-    switch, earlier = "\ts_set_vgpr_msb 64\n", "\tglobal_prefetch_b8 v0, s[0:1] scope:SCOPE_SE\n"
-    for start in (switch + earlier, earlier + switch):
-        lines = with_entry_of(normal, f"; %bb.0:\n{start}\tv_nop\n").splitlines()
-        mnemonics = [line.split()[0] for line in lines[-4:]]
-        assert mnemonics == ["s_mov_b64", "v_nop", "global_prefetch_b8", "s_set_vgpr_msb"]

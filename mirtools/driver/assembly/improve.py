@@ -14,7 +14,7 @@ from mirtools.driver.assembly.rewriting import mended, rewritten
 from mirtools.driver.assembly.version import Version
 from mirtools.driver.plugins import is_built_in
 from mirtools.driver.result import FunctionResult
-from mirtools.driver.runner import PassRunner
+from mirtools.driver.runner import PassRunner, dropped_passes
 from mirtools.llvm.process import CompileError
 from mirtools.mir import MachineFunction, MirError
 from mirtools.passes import Pass, Remark
@@ -50,20 +50,22 @@ def improve(
     options: Mapping[str, OptionValue] | None = None,
     guarded: bool = True,
     reports_mends: bool = True,
+    obeys_warnings: bool = False,
 ) -> Improved:
     """Run passes for allocated code; with none, only mend. `code` is left as it is.
 
     If `guarded`, a rewrite must also pass the guard's rule. Raises CompileError if a function has
     an error that cannot be mended. Without `reports_mends`, the input is linted only if it may
-    stand.
+    stand. With `obeys_warnings`, a function that no pass improves is mended for warnings too.
     """
-    improver = _Improver(Version(code, runner), passes, options or {}, guarded, reports_mends)
-    with _rare_collections():
+    source = Version(code, runner)
+    improver = _Improver(source, passes, options or {}, guarded, reports_mends, obeys_warnings)
+    with rare_collections():
         return improver.run()
 
 
 @contextmanager
-def _rare_collections() -> Iterator[None]:
+def rare_collections() -> Iterator[None]:
     """Instructions form no cycles, and searching them for some would add a third to the time."""
     thresholds = gc.get_threshold()
     gc.set_threshold(max(thresholds[0], 1 << 18) if thresholds[0] else 0)
@@ -81,9 +83,12 @@ class _Improver:
         options: Mapping[str, OptionValue],
         guarded: bool,
         reports_mends: bool,
+        obeys_warnings: bool,
     ) -> None:
         self.source, self.passes, self.options, self.guarded = source, passes, options, guarded
-        self.reports_mends = reports_mends
+        self.reports_mends, self.obeys_warnings = reports_mends, obeys_warnings or not passes
+        # The model may be blind to what a user's pass gains.
+        self.must_gain = guarded and all(map(is_built_in, passes))
         self.code, self.runner = source.code, source.runner
         self.remarks: list[Remark] = []
         self.pass_remarks: dict[str, list[Remark]] = {}
@@ -97,7 +102,7 @@ class _Improver:
                 self._decline(name, "left as it is", obstacle)
                 continue
             editable.append(name)
-            if not self.passes:
+            if not self.passes or (self.must_gain and not source.figures[name].can_gain):
                 continue
             if obstacle := obstacle_to_lifting(function, target):
                 self._decline(name, "no pass runs on it", obstacle)
@@ -118,7 +123,7 @@ class _Improver:
         """A mere doubt is no reason to slow code down. In inline assembly, errors only warn."""
         return any(
             finding.severity == "error"
-            or not self.passes
+            or self.obeys_warnings
             or any(INLINE_ASM in instr.flags for instr in (finding.instr, finding.cause) if instr)
             for finding in self.source.findings(name)
         )
@@ -189,7 +194,9 @@ class _Improver:
         if not self.guarded:
             return ""
         min_waves = max((getattr(item, "occupancy", 0) for item in self.passes), default=0)
-        return version.figures[name].regression_from(reference.figures[name], min_waves)
+        after, before = version.figures[name], reference.figures[name]
+        is_idle = self.must_gain and not after.gains_on(before)
+        return after.regression_from(before, min_waves) or ("it gains nothing" if is_idle else "")
 
     def _choose(
         self, name: str, rewrite: Version | None, mend: Version | None
@@ -202,6 +209,7 @@ class _Improver:
             if not (regression := safe and self._regression(name, rewrite, safe)):
                 return REWRITTEN, rewrite
             self._say("missed", name, f"declined the code from the passes: {regression}")
+            self.remarks += dropped_passes(self.passes, name, regression, self.runner)
         if safe is None:
             first = errors[0]
             raise CompileError(

@@ -6,14 +6,13 @@ from collections import defaultdict
 from mirtools.llvm.process import CompileError
 from mirtools.llvm.reading.expansion import expanded_code, holds_data_words, needs_assembler
 from mirtools.llvm.reading.listing import assembly_of_listing, is_listing
+from mirtools.llvm.source import BINARY_MAGIC
 from mirtools.mir import MirError, Position
 from mirtools.mir.text import StrPath, decode, display_name, read_bytes
 from mirtools.target import CPUS
 from mirtools.target.assembly import Code, parse_assembly, parse_code
 from mirtools.target.limits import require_small_assembly
 
-# ELF, an offload bundle, and a compressed one.
-BINARY_MAGIC = (b"\x7fELF", b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB")
 _IS_MIR = re.compile(r"[\r\n] {0,8}body:\s+\|")
 
 

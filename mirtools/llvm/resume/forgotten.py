@@ -19,7 +19,6 @@ NAMED_BARRIER = 'target("amdgcn.named.barrier"'
 _STACK_ALIGNMENT = 16
 _STACK_SIZE = re.compile(r"stackSize:\s*\d+")
 _DYNAMIC_LDS = re.compile(r"addrspace\(3\) (?:global|constant) \[0 x |define [^\n]*addrspace\(3\)")
-_KERNEL_METADATA = re.compile(r"^  - \..*\n(?:    .*\n)*", re.MULTILINE)
 
 
 class _Fact(NamedTuple):
@@ -105,17 +104,6 @@ def restore_facts(
         if resumed > fact.set_at and fact.may_matter(module, assembly):
             assembly = _transplant(fact, witness(fact.set_at), assembly)
     return assembly
-
-
-def with_metadata_of(function: str, donor: str, assembly: str, module: Module) -> str:
-    """The assembly with one kernel's metadata taken from another compile of the same module."""
-    definitions = module.ir.definitions
-    kernels = [f.name for f in module.functions if " amdgpu_kernel " in definitions.get(f.name, "")]
-    own, given = _KERNEL_METADATA.findall(assembly), _KERNEL_METADATA.findall(donor)
-    if function not in kernels or not len(own) == len(given) == len(kernels):
-        return assembly
-    place = kernels.index(function)
-    return assembly.replace(own[place], given[place])
 
 
 def _transplant(fact: _Fact, witness: str, assembly: str) -> str:

@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mirtools.llvm.backend import Backend
+from mirtools.llvm.backend import Backend, Generated
 from mirtools.llvm.fence_waits import with_fence_waits
 from mirtools.llvm.process import CompileError
 from mirtools.llvm.resume import cuts
@@ -13,7 +13,7 @@ from mirtools.llvm.resume.caveats import caveats_of_resuming
 from mirtools.llvm.resume.cuts import Cut, stage_cut
 from mirtools.llvm.resume.dumps import check_resumable, misfits
 from mirtools.llvm.resume.fences import Fences
-from mirtools.llvm.resume.forgotten import count_realignment, restore_facts, with_metadata_of
+from mirtools.llvm.resume.forgotten import count_realignment, restore_facts
 from mirtools.llvm.resume.hard_waits import harden_waits
 from mirtools.llvm.resume.scopes import renumber_scopes
 from mirtools.llvm.resume.unreadable import make_readable, order_like_straight_run
@@ -34,9 +34,11 @@ class LlcInput:
     """An input, the cut that it was dumped at (None for IR), and the llc that finishes it."""
 
     source: Source
-    start: Cut | None
+    cut: Cut | None
     target: Target
     backend: Backend
+    flags: tuple[str, ...] = ()  # for every run, beyond the user's
+    verifies: bool = False  # whether llc's verifier runs after a cut
 
 
 class _Checkpoint(NamedTuple):
@@ -53,20 +55,19 @@ class LlcRun:
     Unless it is `plain`, fences get the waits that llc would erase.
     """
 
-    def __init__(self, job: LlcInput, plain: bool = False) -> None:
-        self.job = job
+    def __init__(self, start: LlcInput, plain: bool = False) -> None:
+        self.input = start
         self.plain = plain
-        self.cut = job.start or cuts.ISEL
+        self.cut = start.cut or cuts.ISEL
         self.warnings: dict[Remark, None] = {}
         self._module: Module | None = None
         self._flags: dict[str, None] = {}
-        self._fences = Fences(job.backend)
-        self._donors: dict[str, LlcRun] = {}
+        self._fences = Fences(start.backend)
         self._checkpoints: list[_Checkpoint] = []
-        if job.source.mir is not None:
-            check_resumable(job.source.mir, self.cut, job.target)
-            self.warnings.update(dict.fromkeys(misfits(job.source.mir, self.cut)))
-            self._adopt(job.source.mir.clone(), first=True)
+        if start.source.mir is not None:
+            check_resumable(start.source.mir, self.cut, start.target)
+            self.warnings.update(dict.fromkeys(misfits(start.source.mir, self.cut)))
+            self._adopt(start.source.mir.clone(), first=True)
 
     @property
     def is_reallocated(self) -> bool:
@@ -85,13 +86,6 @@ class LlcRun:
         other._flags, other._checkpoints = dict(self._flags), list(self._checkpoints)
         other.warnings = dict(self.warnings)
         return other
-
-    def take_function(self, name: str, donor: "LlcRun") -> None:
-        """Use another build's version of a function. Both stand at one cut, of one input."""
-        functions = self.module.functions
-        functions[functions.index(self.module.function(name))] = donor.module.function(name).clone()
-        self._flags |= donor._flags
-        self._donors = {**self._donors, name: donor}
 
     def advance(self, cut: Cut) -> None:
         """Let llc run up to `cut`."""
@@ -128,7 +122,7 @@ class LlcRun:
         """The module as MIR that plain llc reads."""
         module = self.module.clone()
         if not self.plain and self.cut <= cuts.before("si-insert-waitcnts"):
-            harden_waits(module, self._fences, self.job.target)
+            harden_waits(module, self._fences, self.input.target)
         self._fences.spell_out(module)
         if self._flags and self.cut < cuts.ORDERED:
             message = f"to keep this order of instructions, resume with {' '.join(self._flags)}"
@@ -140,7 +134,7 @@ class LlcRun:
         text, first = self._run(cut, [flag]), self._module is None
         try:
             module = parse_mir(text, f"<MIR {cut.spelling.replace('=', ' ')}>")
-            prepare(module, self.job.target.cpu)
+            prepare(module, self.input.target.cpu)
         except MirError as error:
             raise CompileError(
                 f"cannot read what llc wrote: {error.message}", error.position
@@ -157,7 +151,7 @@ class LlcRun:
     def _run(self, until: Cut, flags: Sequence[str]) -> str:
         """What llc writes when it runs from here until a cut."""
         if self._module is None:
-            return self._generate(self.job.source.data, flags, self.job.source.path)
+            return self._generate(self.input.source.data, flags, self.input.source.path)
         crosses_legalizer = self.cut <= cuts.LEGALIZER < until
         is_kept = _KEEP_ALLOCATED_SCHEDULE in self._flags
         order_is_final = self.cut >= (cuts.FRAME_LOWERED if is_kept else cuts.ORDERED)
@@ -174,32 +168,29 @@ class LlcRun:
             count_realignment(module, self.cut)
             order_like_straight_run(module)
         resume = ("-x=mir", self.cut.start_flag, *self._flags)
+        resume += ("-verify-machineinstrs",) if self.input.verifies else ()
         self._checkpoints.append(_Checkpoint(self.cut, module, resume))
         return self._generate(encode(format_mir(module)), [*resume, *flags])
 
     def _generate(self, data: bytes, flags: Sequence[str], path: str = "") -> str:
-        generated = self.job.backend.generate(data, flags, path)
-        return generated.text if self.plain else with_fence_waits(generated, self.job.target)
+        generated = self._generate_plainly(data, flags, path)
+        return generated.text if self.plain else with_fence_waits(generated, self.input.target)
+
+    def _generate_plainly(self, data: bytes, flags: Sequence[str], path: str = "") -> Generated:
+        return self.input.backend.generate(data, [*self.input.flags, *flags], path)
 
     def _witness(self, cut: Cut) -> str:
-        """Assembly from a run that was not cut after `cut`, with each donor's own metadata."""
-        assembly = self._uncut_after(cut)
-        for name, donor in self._donors.items():
-            if donor.cut > cut:
-                assembly = with_metadata_of(name, donor._witness(cut), assembly, self.module)
-        return assembly
-
-    def _uncut_after(self, cut: Cut) -> str:
-        generate = self.job.backend.generate
+        """Assembly from a run that was not cut after `cut`."""
+        generate = self._generate_plainly
         for checkpoint in reversed(self._checkpoints):
             if checkpoint.cut <= cut:
                 module = checkpoint.module.clone()
                 self._fences.spell_out(module)
                 return generate(encode(format_mir(module)), checkpoint.flags).text
-        if self.job.source.mir is None:
-            return generate(self.job.source.data, [], self.job.source.path).text
+        if self.input.source.mir is None:
+            return generate(self.input.source.data, [], self.input.source.path).text
         # A dump's IR has been through the passes before instruction selection.
-        return generate(encode(self.job.source.ir.text), [cuts.ISEL.start_flag]).text
+        return generate(encode(self.input.source.ir.text), [cuts.ISEL.start_flag]).text
 
 
 def _prepare_for_llc(module: Module) -> None:

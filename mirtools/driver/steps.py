@@ -1,4 +1,4 @@
-"""Run a set of passes, each at its stage, with as few cuts as they allow."""
+"""Run passes in llc's pipeline, each at its stage, with as few cuts as they allow."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,9 +14,21 @@ from mirtools.passes import Pass, Stage
 
 
 class Step(NamedTuple):
+    """One run of a pass at a cut, on the named functions or else on all."""
+
     stage: Stage
     rewrite: Pass
     cut: Cut
+    functions: frozenset[str] | None = None
+
+    def applies_to(self, name: str) -> bool:
+        return self.functions is None or name in self.functions
+
+    @property
+    def has_last_word(self) -> bool:
+        """Whether scheduling the code afterwards would undo the work of this step."""
+        is_late = self.stage == Stage.POST_RA and self.rewrite.needs_final_order
+        return is_late or self.stage > Stage.POST_RA or bool(self.rewrite.scheduling)
 
 
 def steps_of(rewrite: Pass, start: Cut | None, stop: Cut) -> list[Step]:
@@ -46,42 +58,49 @@ def schedule(passes: Sequence[Pass], start: Cut | None, stop: Cut) -> list[Step]
     return sorted(steps, key=_order)
 
 
-def run_steps(build: LlcRun, steps: Sequence[Step], runner: PassRunner) -> None:
-    """Let llc run up to each step, and apply it."""
-    scheduled = False
-    for stage, rewrite, cut in steps:
+def run_steps(run: LlcRun, steps: Sequence[Step], runner: PassRunner) -> bool:
+    """Let llc run up to each step, and apply it. False if that had no effect on the code."""
+    scheduled = has_effect = False
+    for step in sorted(steps, key=_order):
+        stage, rewrite, cut, _ = step
+        if has_effect and cut > run.cut:
+            avoid_failing_unpacking(run)
         refines = rewrite.scheduling == "refine" and stage == Stage.PRE_SCHED
         if refines and not scheduled:
-            build.advance_past_scheduler()
+            run.advance_past_scheduler()
         elif not (scheduled and stage == Stage.PRE_RA):
-            build.advance(cut)
+            run.advance(cut)
         if rewrite.name in ENCODING_PASSES:
-            _replace_llc_pass(build, rewrite, runner)
+            _replace_llc_pass(run, rewrite, runner)
+            has_effect = True
             continue
-        changed = [runner.run(rewrite, item, stage, refines) for item in build.module.functions]
+        functions = [item for item in run.module.functions if step.applies_to(item.name)]
+        changed = [runner.run(rewrite, function, stage, refines) for function in functions]
         has_ordered = rewrite.scheduling == "replace" or (rewrite.scheduling and any(changed))
-        if has_ordered and build.cut < cuts.ORDERED:
-            build.keep_order()
+        has_effect = has_effect or any(changed) or bool(has_ordered)
+        if has_ordered and run.cut < cuts.ORDERED:
+            run.keep_order()
         if stage == Stage.PRE_EMIT and any(changed) and not is_built_in(rewrite):
-            build.fix_hazards_again()
+            run.fix_hazards_again()
         scheduled = scheduled or (bool(rewrite.scheduling) and stage == Stage.PRE_SCHED)
-    if steps:
-        avoid_failing_unpacking(build)
+    if has_effect:
+        avoid_failing_unpacking(run)
+    return has_effect
 
 
-def _replace_llc_pass(build: LlcRun, rewrite: Pass, runner: PassRunner) -> None:
+def _replace_llc_pass(run: LlcRun, rewrite: Pass, runner: PassRunner) -> None:
     """Skip llc's pass of the same name, unless ours is dropped for any function."""
-    functions = build.module.functions
+    functions = run.module.functions
     snapshots = [function.clone() for function in functions]
     dropped = runner.dropped
     for function in functions:
         runner.run(rewrite, function, Stage.PRE_EMIT)
     if runner.dropped == dropped:
-        build.skip_to(cuts.after(rewrite.name))
+        run.skip_to(cuts.after(rewrite.name))
         return
     for function, snapshot in zip(functions, snapshots, strict=True):
         function.restore(snapshot)
-    build.advance(cuts.after(rewrite.name))
+    run.advance(cuts.after(rewrite.name))
 
 
 def _preferred_cut(rewrite: Pass, stage: Stage) -> Cut:
