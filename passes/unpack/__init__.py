@@ -18,6 +18,7 @@ from mirtools.passes.stage import Stage
 from mirtools.passes.unpack.llc_scan import faults_after, llc_unpacking_faults
 from mirtools.passes.unpack.shadow import Hazard, Shadow
 from mirtools.target import cpus_where
+from mirtools.target.footprint import Numbering
 
 __all__ = ["UnpackMfmaShadow", "llc_unpacking_faults"]
 
@@ -49,10 +50,11 @@ class UnpackMfmaShadow(Pass):
         if not starts:
             return False
         rewritten = listing[: starts[0]]
+        numbering = Numbering(function, target)
         hazards: list[Hazard] = []
         for start, end in pairwise([*starts, len(listing)]):
             mfma, run = listing[start], listing[start + 1 : end]
-            shadow = Shadow(mfma, context, bundled, hazards, self.hoist, self.last_slot)
+            shadow = Shadow(mfma, context, numbering, bundled, hazards, self.hoist, self.last_slot)
             for instr in run:
                 shadow.add(instr)
             hazards = shadow.remaining_hazards()

@@ -7,9 +7,9 @@ illegal-instruction error, and it hangs on one inside a bundle.
 from collections.abc import Container, Iterable, Iterator
 
 from mirtools.mir import MachineFunction, MachineInstr
-from mirtools.passes.unpack.access import units_of
 from mirtools.passes.unpack.split import HIGH, LOW, Packed
 from mirtools.target import Target
+from mirtools.target.footprint import Numbering
 from mirtools.target.packed import mfma_passes, never_coissued
 
 
@@ -47,7 +47,8 @@ def _chosen_by_llc(
     mfma: MachineInstr, following: Iterable[MachineInstr], function: MachineFunction, target: Target
 ) -> Iterator[Packed]:
     room = mfma_passes(mfma, target) - 2
-    result = units_of(mfma.defs(), function, target)
+    numbering = Numbering(function, target)
+    result = numbering.registers(mfma.defs())
     for instr in following:
         desc = target.desc(instr)
         if "Meta" in desc.flags or instr.opcode == "BUNDLE":
@@ -56,7 +57,7 @@ def _chosen_by_llc(
         room -= 2 if is_packed else 1
         if room < 0 or (never_coissued(desc) and not is_packed):
             return
-        if result & units_of(instr.operands, function, target):
+        if result & numbering.registers(instr.operands):
             return
         if is_packed:
             whole = Packed(instr, function, target)

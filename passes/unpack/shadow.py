@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from mirtools.mir import Imm, MachineInstr, Symbolic
 from mirtools.passes.base import Context
-from mirtools.passes.unpack.access import Access, Unit, units_of
 from mirtools.passes.unpack.split import Split, split_packed
 from mirtools.target import InstrDesc, Target
+from mirtools.target.footprint import Numbering
 from mirtools.target.hazards.summary import spacing
 from mirtools.target.packed import mfma_passes, never_coissued
 
@@ -28,7 +28,7 @@ class Decision(NamedTuple):
 class Hazard(NamedTuple):
     """Registers of an MFMA, and the first slot in which llc lets an instruction touch them."""
 
-    units: set[Unit]
+    units: int
     ready: int
     only_writes: bool
 
@@ -43,6 +43,7 @@ class Shadow:
 
     mfma: MachineInstr
     context: Context
+    numbering: Numbering
     bundled: set[MachineInstr]
     hazards: list[Hazard]
     hoist: bool
@@ -124,21 +125,21 @@ class Shadow:
         """Why the halves cannot go ahead of what waits for the MFMA, as a clause; or ''."""
         if not self.hoist:
             return ", and hoisting is off"
-        access = self._access(instr)
+        access = self.numbering.footprint(instr)
         for other in self._behind:
             if other.opcode.startswith("DBG_"):
                 continue
             is_alone = other not in self.bundled and not other.bundled
             if not (is_alone and _is_plain_vector(self.context.target.desc(other))):
                 return f", and nothing is moved above {other.opcode}"
-            if access.conflicts(self._access(other)):
+            if access.conflicts(self.numbering.footprint(other)):
                 return f", and it depends on {other.opcode}"
         return ""
 
     def _start(self, instr: MachineInstr, start: int) -> int:
         """The first slot from `start` in which llc lets an instruction issue."""
         if pending := [hazard for hazard in self.hazards if hazard.ready > start]:
-            reads, writes = self._access(instr)
+            reads, writes = self.numbering.footprint(instr)
             for hazard in pending:
                 if hazard.units & (writes if hazard.only_writes else reads | writes):
                     start = max(start, hazard.ready)
@@ -159,18 +160,15 @@ class Shadow:
                 self._slot = start + slots
 
     def _own_hazards(self) -> list[Hazard]:
-        function, target = self.context.function, self.context.target
+        target = self.context.target
         gaps = spacing(target, self.mfma)
-        result = units_of(self.mfma.defs(), function, target)
+        result = self.numbering.registers(self.mfma.defs())
         hazards = [Hazard(result, 1 + gaps.vector_read, only_writes=False)]
         desc = target.desc(self.mfma)
         if "XDL" in desc.flags:
-            addend = units_of([desc.operand(self.mfma, "src2")], function, target)
+            addend = self.numbering.registers([desc.operand(self.mfma, "src2")])
             hazards.append(Hazard(addend, 1 + gaps.source_write, only_writes=True))
         return hazards
-
-    def _access(self, instr: MachineInstr) -> Access:
-        return Access.of(instr, self.context.function, self.context.target)
 
 
 def issue_slots(instr: MachineInstr, target: Target) -> int:

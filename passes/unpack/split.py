@@ -7,9 +7,9 @@ overwrite what the other reads. Nothing here edits a function.
 from typing import NamedTuple
 
 from mirtools.mir import Imm, MachineFunction, MachineInstr, Operand, Reg, RegFlag
-from mirtools.passes.unpack.access import Unit, units_of
 from mirtools.target import Target, packed
 from mirtools.target.constant_bus import INLINE_F16, INLINE_F32, INLINE_INTEGERS, fits_constant_bus
+from mirtools.target.footprint import Numbering
 from mirtools.target.packed import Halves
 from mirtools.target.registers import subreg_name
 
@@ -38,7 +38,7 @@ def split_packed(instr: MachineInstr, function: MachineFunction, target: Target)
     if objection := whole.objection():
         return objection
     for first, second in ((LOW, HIGH), (HIGH, LOW)):
-        if whole.writes(first).isdisjoint(whole.reads(second)):
+        if not whole.writes(first) & whole.reads(second):
             return whole.split(first, second)
     return SWAPPED
 
@@ -48,6 +48,7 @@ class Packed:
 
     def __init__(self, instr: MachineInstr, function: MachineFunction, target: Target) -> None:
         self.instr, self.function, self.target = instr, function, target
+        self._numbering = Numbering(function, target)
         desc = target.desc(instr)
         self.form = packed.UNPACKED[desc.name]
         names = [name for name in ("src0", "src1", "src2") if name in desc.index]
@@ -91,7 +92,7 @@ class Packed:
         # It would stand on the first half and seem to overwrite the sources of the second.
         overwritten = self._units(*(op for op in self.implicit if op.is_def))
         kept = self._units(*(op for op in self.implicit if op.is_use))
-        if overwritten and (overwritten - kept) & self._units(*self.sources):
+        if overwritten and overwritten & ~kept & self._units(*self.sources):
             return "overlap: an implicit definition covers a source"
         return ""
 
@@ -102,16 +103,14 @@ class Packed:
             for half in (LOW, HIGH)
         )
 
-    def reads(self, half: int) -> set[Unit]:
+    def reads(self, half: int) -> int:
         """What one half of the result is computed from."""
-        return {
-            unit
-            for source, selected in zip(self.sources, self._selections[half], strict=True)
-            if isinstance(source, Reg)
-            for unit in self._halves_of[source][selected]
-        }
+        found = 0
+        for source, selected in zip(self.sources, self._selections[half], strict=True):
+            found |= self._halves_of[source][selected] if isinstance(source, Reg) else 0
+        return found
 
-    def writes(self, half: int) -> set[Unit]:
+    def writes(self, half: int) -> int:
         return self._halves_of[self.result][half]
 
     def split(self, first: int, second: int) -> Split:
@@ -126,7 +125,7 @@ class Packed:
         if starts_life and results[0].subreg and not read_later:
             results[0] = results[0].with_flags(RegFlag.UNDEF)
         shares_dword = self.form.halves is not Halves.DWORDS
-        spares_source = shares_dword and not self.writes(second).isdisjoint(self.reads(second))
+        spares_source = shares_dword and bool(self.writes(second) & self.reads(second))
         keeps_other = spares_source or (shares_dword and first == HIGH)
         # gfx950 cannot forward a selected word to the next vector instruction.
         needs_nop = keeps_other and (self.form.halves is Halves.SDWA or first == HIGH)
@@ -182,15 +181,15 @@ class Packed:
     def _has_halves(self, register: Reg) -> bool:
         units = 2 if self.form.halves is Halves.DWORDS else 1
         named = register.is_virtual or self.target.register(self._part(register, HIGH).name)
-        return bool(named) and all(len(half) == units for half in self._halves_of[register])
+        return bool(named) and all(half.bit_count() == units for half in self._halves_of[register])
 
-    def _half_units(self, register: Reg) -> tuple[set[Unit], set[Unit]]:
-        units = sorted(self._units(register.with_flags(remove=RegFlag.UNDEF)))
-        middle = len(units) // 2
-        return set(units[:middle]), set(units[middle:])
+    def _half_units(self, register: Reg) -> tuple[int, int]:
+        units = self._units(register.with_flags(remove=RegFlag.UNDEF))
+        low = units & (1 << units.bit_length() - units.bit_count() // 2) - 1
+        return low, units ^ low
 
-    def _units(self, *operands: Operand) -> set[Unit]:
-        return units_of(operands, self.function, self.target)
+    def _units(self, *operands: Operand) -> int:
+        return self._numbering.registers(operands)
 
     def _constant_fault(self, source: Operand, bits: int) -> str:
         if self.form.halves is Halves.SDWA:
