@@ -28,8 +28,6 @@ MOVES: Final = {
 VECTOR_MOVES: Final = frozenset(MOVES.values())
 
 _PACKED_F32 = re.compile(r"V_PK_(ADD|MUL|FMA)_F32")
-# Hardware rule: the result overlaps no source (LLVM PR #188809). LLVM 22's tables lack it.
-_CLOBBERS_EARLY = re.compile(r"V_CVT_SCALEF32_2XPK16_[FB][PF]6_F32")
 
 
 class Limits(NamedTuple):
@@ -60,9 +58,7 @@ def demands_of(desc: InstrDesc, target: Target) -> Demands:
         dict(ties_of(desc)),
         accumulator,
         # A scalar load may be replayed after a page fault, and needs its address then.
-        any(operand.early_clobber for operand in desc.operands)
-        or "SMRD" in flags
-        or _CLOBBERS_EARLY.match(desc.name) is not None,
+        any(operand.early_clobber for operand in desc.operands) or "SMRD" in flags,
         # A formed VOPD pair is left alone because its halves' banks are already paired.
         desc.name.startswith("INLINEASM") or not flags.isdisjoint(("Call", "Return", "VOPD")),
         {index[name]: index[f"{name}_modifiers"] for name in sources if name in index},
