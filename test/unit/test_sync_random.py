@@ -119,3 +119,12 @@ def test_what_had_finished_still_has(cpu):
             assert all(was[access] <= now[access] for access in was), text
         moved += list(was) != list(now)
     assert moved > 50
+
+
+def test_a_wait_finishes_on_one_path_what_it_leaves_on_the_other():
+    copy, load = (KINDS["gfx950"][kind][0].format(r=0, n=0) for kind in ("copy", "load"))
+    paths = ["s_cbranch_scc1 .L1", copy, load, load, "s_branch .L2", ".L1:", copy, copy, ".L2:"]
+    code = parse_code("\n".join([*paths, "s_waitcnt vmcnt(2)", "s_barrier"]), cpu="gfx950")
+    [function] = code.module.functions
+    lift_waits(function, code.target)
+    assert "SYNC .copies, 0" in map(str, function.walk())

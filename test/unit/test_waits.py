@@ -61,6 +61,7 @@ GFX1250 = [
     ("lds-copy-wait", f"{COPY}; [asynccnt 0]; {READ}"),
     ("lds-copy-wait", f"{TENSOR}; [tensorcnt 0]; {BARRIER}; {READ}"),
     ("", f"{COPY}; {COPY}; s_wait_asynccnt 1; {READ}"),
+    ("", f"s_cbranch_execz .L1; {COPY}; .L1:; s_wait_asynccnt 0; {BARRIER}; {COPY}; {READ}"),
     ("barrier-wait", f"{PUT}; [dscnt 0]; {BARRIER}; {READ}"),
 ]
 GFX9 = [
@@ -116,6 +117,7 @@ def test_a_missing_wait_is_found_and_added(cpu, rule, text):
         ("expert-wait", f"{EXPERT}; {WRITE}; {EXP}; s_wait_alu depctr_va_vdst(1); {READ}"),
         ("barrier-wait", f"{READ}; {BARRIER}; {PUT}"),
         ("barrier-wait", f"{PUT}; {BARRIER}"),
+        ("lds-copy-wait", f"{COPY}; s_cbranch_scc1 .L1; s_wait_asynccnt 0; .L1:; {READ}"),
     ],
 )
 def test_a_doubt_is_a_warning(rule, text):

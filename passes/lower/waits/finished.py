@@ -86,8 +86,10 @@ class History:
             finished = finished.joined(Kinds(*(ages >> count for ages in kinds)))
             self.kinds[queue] = Kinds(*(ages & (1 << count) - 1 for ages in kinds))
             for traffic, ages in self.ages.items():
-                if ages and ages[-1] >= count and queue_of(traffic, self.counters) == queue:
-                    limits[traffic] = sum(age < count for age in ages)
+                # The ages need not rise, since each may be of another path.
+                ended = [rank for rank, age in enumerate(ages) if age >= count]
+                if ended and queue_of(traffic, self.counters) == queue:
+                    limits[traffic] = ended[0]
         self.limit(limits)
         return Finished(limits, finished)
 

@@ -135,15 +135,16 @@ class _Lifter:
             self.deleted[instr] = []
             for counter, finished in self._step(instr, history).items():
                 queues = self.counters.queues_on(counter)
+                waited = {t for t in Traffic if queue_of(t, self.counters) in queues}
                 if counts[counter] == 0 and self._is_fence(instr, finished):
-                    owed -= {t for t in owed if queue_of(t, self.counters) in queues}
+                    owed -= waited
                     continue
                 self.deleted[instr].append(counter)
                 owed.update(finished.limits)
                 if finished.kinds.ordered:
-                    settle(instr, set(finished.limits))
+                    settle(instr, owed & waited)
                 elif finished.kinds.writes & 1 or not finished.kinds.loads:
-                    settle(instr, owed & WRITES & finished.limits.keys())
+                    settle(instr, owed & WRITES & waited)
         settle(None, {traffic for traffic in owed if self._ends_here(number, traffic, history)})
         return frozenset(owed)
 

@@ -23,7 +23,7 @@ class MemoryRules:
         self.code = code
         self.counters = code.target.hardware.counters
         self.has_cache_ops = any(is_cache_op(item.desc) for item in code)
-        # Its caller, or another wave behind a barrier, may have written LDS.
+        # A caller may have written LDS.
         self.sees_all_writes = not any(
             "Return" in item.desc.flags and not item.desc.name.startswith("S_ENDPGM")
             for item in code
@@ -92,7 +92,8 @@ class MemoryRules:
             return None
         copy = pending.first_copy.item
         counter = self.counters.counter_of[self.counters.joined(copy.desc)[0]]
-        severity: Severity = "error" if self.sees_all_writes else "warning"
+        is_certain = self.sees_all_writes and not pending.lds_is_filled
+        severity: Severity = "error" if is_certain else "warning"
         message = f"reads LDS before any copy to it has finished; wait for {counter} first"
         return Fault(severity, "lds-copy-wait", item.instr, message, copy.instr)
 

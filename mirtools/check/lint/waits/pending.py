@@ -13,6 +13,7 @@ from mirtools.target.counters import (
     UNORDERED,
     Counters,
     Queue,
+    arrives_at_barrier,
     ends_replay,
     expert_mode_set_by,
     is_copy,
@@ -57,7 +58,8 @@ class Pending:
         self.touched = dict.fromkeys(counters.counter_of, 0)
         self.is_expert = False
         self.last_tensor_copy: Issued | None = None  # unless a wait has followed it
-        self.lds_is_untouched = True
+        self.lds_is_untouched = True  # on some path
+        self.lds_is_filled = False  # on some path
         self.first_copy: FirstCopy | None = None
 
     def copy(self) -> "Pending":
@@ -80,14 +82,21 @@ class Pending:
                 known = mine.get(instr)
                 mine[instr] = ticket.joined(known) if known else ticket
                 changed = changed or mine[instr] != known
-        before = self.is_expert, self.last_tensor_copy, self.lds_is_untouched, self.first_copy
+        before = self._flags()
         self.is_expert |= other.is_expert
         self.last_tensor_copy = self.last_tensor_copy or other.last_tensor_copy
         self.lds_is_untouched |= other.lds_is_untouched
+        self.lds_is_filled |= other.lds_is_filled
         firsts = filter(None, (self.first_copy, other.first_copy))
         self.first_copy = min(firsts, key=lambda first: first.age, default=None)
-        after = self.is_expert, self.last_tensor_copy, self.lds_is_untouched, self.first_copy
-        return changed or after != before
+        return changed or self._flags() != before
+
+    def _flags(self) -> tuple[object, ...]:
+        lds = self.lds_is_untouched, self.lds_is_filled, self.first_copy
+        return self.is_expert, self.last_tensor_copy, *lds
+
+    def _fill_lds(self) -> None:
+        self.lds_is_untouched, self.lds_is_filled, self.first_copy = False, True, None
 
     def in_queue(self, *queues: Queue) -> Iterator[Issued]:
         for queue in queues:
@@ -112,7 +121,7 @@ class Pending:
         elif desc.is_unknown and desc.name[:2].lower() not in ("v_", "s_"):
             # Counting it can only hide a missing wait; leaving it out could invent one.
             self.issued = {queue: number + 1 for queue, number in self.issued.items()}
-            self.lds_is_untouched, self.first_copy = False, None
+            self._fill_lds()
         for queue, count in counters.left_in_flight(item.instr).items():
             self.drain(queue, count)
         if ends_replay(desc) or "Branch" in desc.flags:
@@ -120,12 +129,14 @@ class Pending:
                 self.tickets.pop(queue, None)
         if (mode := expert_mode_set_by(item.instr, desc)) is not None:
             self.is_expert = mode
+        if self.lds_is_untouched and arrives_at_barrier(item.instr):
+            self.lds_is_untouched, self.lds_is_filled = False, True  # by another wave
         if desc.name == "S_BARRIER_WAIT":  # it ends the signal that was to set SCC
             for signal in [one for one in self.in_queue(Queue.SCALAR) if one.writes & SCC]:
                 del self.tickets[Queue.SCALAR][signal.instr]
         if "Call" in desc.flags:  # the callee waits as it starts and before it returns
             self.tickets.clear()
-            self.lds_is_untouched, self.first_copy = False, None
+            self._fill_lds()
 
     def _access(self, item: Issued, joined: tuple[Queue, ...]) -> None:
         desc = item.desc
@@ -145,7 +156,7 @@ class Pending:
             if self.lds_is_untouched and "LOAD" in desc.name:
                 self.lds_is_untouched, self.first_copy = False, FirstCopy(item, 0)
         elif "MayStore" in desc.flags and (Queue.LDS in joined or Queue.FLAT_LDS in joined):
-            self.lds_is_untouched, self.first_copy = False, None
+            self._fill_lds()
 
     def _supersede(self, written: int, own: Queue) -> None:
         """Hardware holds a VALU's write back until the other pipes are done with the register."""
@@ -173,6 +184,7 @@ class Pending:
         first = self.first_copy
         if first and queue in self.counters.joined(first.item.desc):
             has_ended = first.age >= count or any(is_copy(tickets[i].item.desc) for i in finished)
+            self.lds_is_filled |= has_ended
             self.first_copy = None if has_ended else first
         for instr in finished:
             del tickets[instr]
