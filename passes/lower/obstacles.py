@@ -28,6 +28,9 @@ class Obstacle(NamedTuple):
 
 def obstacle_to_mending(function: MachineFunction, body: Body, target: Target) -> Obstacle | None:
     """Why not even a wait or a nop can be added."""
+    labels = (aside for aside in body.asides if aside.kind == "label")
+    for label in (aside.code for aside in labels if aside.code in body.exported):
+        return Obstacle(None, f"other code may enter it at {label}")
     for aside in body.asides:
         if aside.kind == "directive" and aside.code.startswith(_EXPANDED):
             return Obstacle(None, f"only an assembler can expand its {aside.code.split()[0]}")
@@ -90,4 +93,6 @@ def obstacle_to_lifting(function: MachineFunction, target: Target) -> Obstacle |
             return Obstacle(instr, "it has a long or indirect branch")
         if instr.opcode.startswith(_INDEXING):
             return Obstacle(instr, "it chooses registers by an index")
+        if instr.opcode in ("S_ALLOC_VGPR", "S_SETVSKIP"):
+            return Obstacle(instr, "it changes what its vector instructions can reach")
     return None

@@ -66,6 +66,7 @@ class Body:
     lines: range  # of line numbers
     blocks: list[BlockText]
     statements: dict[int, Statement]  # by line
+    exported: list[str]  # the labels inside it that other files can name
     figure_lines: dict[str, list[int]]  # where each key such as `.vgpr_count` is stated
 
     @property

@@ -103,7 +103,7 @@ def _restate_registers(
 ) -> None:
     code = figures.code
     files = code.target.hardware.registers
-    if ".amdgpu_pal_metadata" in map(str.strip, code.lines) and any(map(int.__gt__, new, old)):
+    if "amdpal." in code.metadata and any(map(int.__gt__, new, old)):
         raise function.error(None, "the register counts of PAL metadata cannot be raised")
 
     def settled(needed: int, was_needed: int, stated: int | None) -> int:

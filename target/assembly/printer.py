@@ -32,6 +32,7 @@ def format_assembly(code: Code, functions: Sequence[MachineFunction]) -> str:
     lines = ["", *code.lines]
     newline = code.lines[0][len(code.lines[0].rstrip("\r\n")) :] or "\n" if code.lines else "\n"
     originals = {function.name: function for function in code.module.functions}
+    dialect = _Dialect(code)
     for function in functions:
         if _outline(function) == _outline(originals[function.name]):
             continue
@@ -41,7 +42,7 @@ def format_assembly(code: Code, functions: Sequence[MachineFunction]) -> str:
             lines[number] = text + newline
         span = code.bodies[function.name].lines
         lines[span.start : span.stop] = [""] * len(span)
-        printer = _FunctionPrinter(code, function, restated)
+        printer = _FunctionPrinter(code, dialect, function, restated)
         lines[span.start] = "".join(text + newline for text in printer.lines())
     return "".join(lines)
 
@@ -53,9 +54,24 @@ def _outline(function: MachineFunction) -> list[object]:
     ]
 
 
+class _Dialect:
+    """What the printing of one function must know of the others."""
+
+    def __init__(self, code: Code) -> None:
+        bodies = code.bodies.values()
+        self.places = {name: place for place, name in enumerate(code.bodies)}
+        self.labels = {aside.code for body in bodies for aside in body.asides}
+        # A file that leaves its groups to the switches is read that way throughout.
+        self.states_groups = code.states_groups or not any(
+            statement.opcode == SWITCH for body in bodies for statement in body.statements.values()
+        )
+
+
 class _FunctionPrinter:
-    def __init__(self, code: Code, function: MachineFunction, restated: dict[int, str]) -> None:
-        self.code, self.function, self.target = code, function, code.target
+    def __init__(
+        self, code: Code, dialect: _Dialect, function: MachineFunction, restated: dict[int, str]
+    ) -> None:
+        self.dialect, self.function, self.target = dialect, function, code.target
         self.body = code.bodies[function.name]
 
         def current(asides: list[Aside]) -> list[Aside]:
@@ -68,12 +84,6 @@ class _FunctionPrinter:
         self.line_table = LineTable(self.body.asides)
         self.fresh_labels = self._fresh_labels()
         self.labels = {text.number: text.label for text in self.body.blocks} | self.fresh_labels
-        # A file that leaves its groups to the switches is read that way throughout.
-        self.states_groups = code.states_groups or not any(
-            statement.opcode == SWITCH
-            for body in code.bodies.values()
-            for statement in body.statements.values()
-        )
 
     def _fresh_labels(self) -> dict[int, str]:
         """For each block that is branched to and has no label that would do."""
@@ -83,8 +93,7 @@ class _FunctionPrinter:
             for operand in instr.operands
             if type(operand) is BlockRef
         } - {text.number for text in self.body.blocks if text.label}
-        place = [function.name for function in self.code.module.functions].index(self.function.name)
-        taken = {aside.code for body in self.code.bodies.values() for aside in body.asides}
+        place, taken = self.dialect.places[self.function.name], self.dialect.labels
         labels = {}
         for number in sorted(wanted):
             label = f".LBB{place}_{number}"
@@ -172,7 +181,7 @@ class _FunctionPrinter:
             text = self._spell(instr, statement)
         except SyntaxFault as fault:
             raise self.function.error(instr, f"cannot print {instr}: {fault.message}") from None
-        if not self.states_groups:
+        if not self.dialect.states_groups:
             text = _GROUP_COMMENT.sub("", text)
         comment = statement.comment if statement and "msbs:" not in statement.comment else ""
         if instr.opcode == SWITCH:

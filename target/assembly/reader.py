@@ -103,6 +103,7 @@ class _Reader:
         self.asides: list[Aside] = []
         self.texts: dict[int, tuple[str, str, str]] = {}  # each instruction's code, text, comment
         self.declared: set[str] = set()  # the symbols that directives call functions
+        self.exported: set[str] = set()
         self.resources = StatedResources()
         self.subject = ""  # the function that comments and descriptor lines are about
         self.files: dict[str, str] = {}
@@ -201,6 +202,8 @@ class _Reader:
             self.files[arguments[0]] = str(PurePath(*_QUOTED.findall(code)[:2]))
         elif name == ".type" and code.endswith("function"):
             self.declared.add(code[len(name) :].rpartition(",")[0].strip(' \t"'))
+        elif name in (".globl", ".global", ".weak"):
+            self.exported.add(code[len(name) :].strip(' \t"'))
         elif name == ".amdhsa_kernel":
             self.subject = code[len(name) :].strip(' \t"')
             self.declared.add(self.subject)
@@ -274,7 +277,9 @@ class _Reader:
             for instr in function.walk()
         }
         blocks = block_texts(function, labels, self.asides, lines)
-        code.bodies[name] = Body(lines, blocks, statements, self.resources.lines[name])
+        own = [item.name for item in items if isinstance(item, Label) and item.name != name]
+        exported = [label for label in own if label in self.exported]
+        code.bodies[name] = Body(lines, blocks, statements, exported, self.resources.lines[name])
         resources = code.resources[name] = self.resources.of(name)
         returns = any(
             block.instructions[-1].opcode.startswith("S_SETPC") and not block.successors

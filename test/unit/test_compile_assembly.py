@@ -72,6 +72,7 @@ def test_code_that_cannot_be_lifted_is_still_mended(ending, reason):
     [
         (".long 0xbf820001", "data among its instructions"),
         ("s_getpc_b64 s[0:1]\ns_add_u32 s0, s0, 24", "an address from its own layout"),
+        (".globl other\nother:", "may enter it at other"),
         ("s_cbranch_future k", "may be a branch"),
         (";;#ASMSTART\n.rept 2\ns_nop 0\n.endr\n;;#ASMEND", "only an assembler can expand"),
     ],
