@@ -24,7 +24,7 @@ from common import (
     print_table,
     straight_llc_cost,
 )
-from mutations import KINDS, Mutator, renamed, reordered
+from mutations import KINDS, WAIT_KINDS, Mutator, renamed, reordered
 
 from mirtools.check.equivalence import check_function
 from mirtools.mir import BlockRef, MachineFunction, Module, Operand, Reg, format_mir, parse_mir
@@ -137,11 +137,12 @@ def scaling_rows(selected: list[Kernel]) -> Iterator[list[object]]:
 
 def mutation_counts(selected: list[Kernel], per_kernel: int) -> dict[str, Counter[str]]:
     """The verdicts by kind. Kinds and stages take turns, where a kernel has a place for them."""
-    counts = {kind: Counter[str]() for kind in KINDS}
+    counts = {kind: Counter[str]() for kind in KINDS | WAIT_KINDS}
     for kernel in selected:
         rng = random.Random(kernel.name)
         mutators = {stage: Mutator(*load(kernel, stage), rng) for stage in Stage}
         turns = [(kind, stage) for kind in KINDS for stage in Stage]
+        turns += [(kind, stage) for kind in WAIT_KINDS for stage in Stage if stage > LAST_REORDERED]
         rng.shuffle(turns)
         made = 0
         while turns and made < per_kernel:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from late_witness import Observed, observe_late
 from witness import observe
 
 from mirtools.analysis import Analyses
@@ -233,6 +234,40 @@ def _across_exec_write(site: Site) -> bool:
     return site.move_across(lambda other: any(op.name[:5] == "$exec" for op in other.defs()))
 
 
+def _is_wait(instr: MachineInstr) -> bool:
+    return instr.opcode.startswith("S_WAIT") and "DEPCTR" not in instr.opcode
+
+
+def _dropped_wait(site: Site) -> bool:
+    return _is_wait(site.instr) and _dropped_instruction(site)
+
+
+def _weaker_wait(site: Site) -> bool:
+    if not _is_wait(site.instr):
+        return False
+    has_two_counts = site.instr.opcode.endswith(("WAITCNT", "CNT_DSCNT"))
+    step = site.rng.choice((1, 256)) if has_two_counts else 1
+    site.instr.set_operand(0, Imm(site.instr.operands[0].value + step))
+    return True
+
+
+def _across_wait(site: Site) -> bool:
+    return not _is_fixed(site.instr, site.target) and site.move_across(_is_wait)
+
+
+def _swapped_loads(site: Site) -> bool:
+    """Both keep their side of every wait, but another is now the younger."""
+
+    def is_load(instr: MachineInstr) -> bool:
+        return any(not operand.is_store for operand in instr.memory_operands)
+
+    following = site.code[site.place + 1 : site.place + 2]
+    if not (following and is_load(site.instr) and is_load(following[0])):
+        return False
+    site.code.insert(site.place, site.code.pop(site.place + 1))
+    return True
+
+
 _FENCE = re.compile(r"ATOMIC_FENCE|S_BARRIER")
 KINDS: dict[str, Callable[[Site], bool]] = {
     "wrong register": _wrong_register,
@@ -246,6 +281,12 @@ KINDS: dict[str, Callable[[Site], bool]] = {
     "move across a fence": _across_fence,
     "move across an EXEC write": _across_exec_write,
 }
+WAIT_KINDS: dict[str, Callable[[Site], bool]] = {
+    "dropped wait": _dropped_wait,
+    "weaker wait": _weaker_wait,
+    "move across a wait": _across_wait,
+    "loads swapped under a wait": _swapped_loads,
+}
 
 
 class Mutator:
@@ -254,10 +295,14 @@ class Mutator:
     def __init__(self, function: MachineFunction, target: Target, rng: random.Random) -> None:
         self.function, self.target, self.rng = function, target, rng
         self._expected: dict[int, list[int]] = {}
+        self._expected_late: dict[int, Observed] = {}
 
     def harmful(self, kind: str) -> MachineFunction | None:
-        """None if the function offers no place for such a change."""
-        return next(filter(self._misbehaves, self._candidates(kind)), None)
+        """None if the function offers no place for such a change. Waits must be in place for
+        a change of `WAIT_KINDS`.
+        """
+        judge = self._misbehaves_late if kind in WAIT_KINDS else self._misbehaves
+        return next(filter(judge, self._candidates(kind)), None)
 
     def _candidates(self, kind: str) -> Iterator[MachineFunction]:
         copy = self._flat_copy()
@@ -265,7 +310,7 @@ class Mutator:
         attempts = 0
         for number, place in self.rng.sample(places, len(places)):
             code = copy.blocks[number].instructions
-            if KINDS[kind](Site(code, place, copy, self.target, self.rng)):
+            if (KINDS | WAIT_KINDS)[kind](Site(code, place, copy, self.target, self.rng)):
                 yield copy
                 copy, attempts = self._flat_copy(), attempts + 1
                 if attempts == _ATTEMPTS:
@@ -282,5 +327,13 @@ class Mutator:
             if seed not in self._expected:
                 self._expected[seed] = observe(self.function, self.target, seed)
             if observe(mutant, self.target, seed) != self._expected[seed]:
+                return True
+        return False
+
+    def _misbehaves_late(self, mutant: MachineFunction) -> bool:
+        for seed in range(_PATHS):
+            if seed not in self._expected_late:
+                self._expected_late[seed] = observe_late(self.function, self.target, seed)
+            if observe_late(mutant, self.target, seed).departs_from(self._expected_late[seed]):
                 return True
         return False

@@ -56,7 +56,7 @@ class Wave:
         diverges = any(op.name[:5] == "$exec" for instr in function.walk() for op in instr.defs())
         self.lanes = range(4 if diverges else 1)
         self.started = 0b0111 if diverges else 1
-        self.exec = self._keys(Reg("$exec_lo"))[0]
+        self.exec = self.keys(Reg("$exec_lo"))[0]
         self.registers: dict[Key, Dword] = {self.exec: self._splat(self.started)}
         self.memory = {0: 0, 1: 0, 3: 0, 5: 0}
         self.shown: list[int] = []
@@ -72,7 +72,7 @@ class Wave:
             for instr in block.walk():
                 desc = self.target.desc(instr)
                 if not _IGNORED.match(desc.name):
-                    self._execute(instr, desc)
+                    self.execute(instr, desc)
                 if "Return" in desc.flags:
                     return self.shown
                 named = [op.number for op in instr.operands if isinstance(op, BlockRef)]
@@ -99,7 +99,7 @@ class Wave:
         for phi in (instr for instr in block if instr.opcode == "PHI"):
             for source, origin in zip(phi.operands[1::2], phi.operands[2::2], strict=True):
                 if origin == BlockRef(last):
-                    chosen.update(zip(self._keys(phi.defs()[0]), self._read(source), strict=False))
+                    chosen.update(zip(self.keys(phi.defs()[0]), self._read(source), strict=False))
         self.registers |= chosen
 
     def _splat(self, number: int) -> Dword:
@@ -108,7 +108,7 @@ class Wave:
     def _active(self) -> list[int]:
         return [lane for lane in self.lanes if self.registers[self.exec][0] >> lane & 1]
 
-    def _keys(self, operand: Reg) -> list[Key]:
+    def keys(self, operand: Reg) -> list[Key]:
         if operand.is_virtual:
             reg_class = self.target.reg_class(self.function.reg_class(operand.name))
             assert reg_class
@@ -127,8 +127,8 @@ class Wave:
         if not isinstance(operand, Reg):
             return [self._splat(_number(str(operand)))]
         if operand.is_undef or operand.name == "$sgpr_null":
-            return [self._splat(0) for _ in self._keys(operand)]
-        return [self.registers.get(key) or self._initial(key) for key in self._keys(operand)]
+            return [self._splat(0) for _ in self.keys(operand)]
+        return [self.registers.get(key) or self._initial(key) for key in self.keys(operand)]
 
     def _initial(self, key: Key) -> Dword:
         if "%" in key[0]:
@@ -143,9 +143,9 @@ class Wave:
     ) -> None:
         active = self._active() if lanes is None else lanes
         if operand.is_undef and operand.subreg:
-            for key in self._keys(Reg(operand.name)):
+            for key in self.keys(Reg(operand.name)):
                 self.registers.pop(key, None)
-        for key, new in zip(self._keys(operand), dwords, strict=False):
+        for key, new in zip(self.keys(operand), dwords, strict=False):
             if key[0][0] != "v":
                 self.registers[key] = self._splat(new[0])
             elif len(active) == len(self.lanes):
@@ -154,11 +154,11 @@ class Wave:
                 old = self.registers.get(key) or self._initial(key)
                 self.registers[key] = tuple((new if n in active else old)[n] for n in self.lanes)
 
-    def _execute(self, instr: MachineInstr, desc: InstrDesc) -> None:
+    def execute(self, instr: MachineInstr, desc: InstrDesc) -> None:
         name, explicit = desc.name, instr.explicit_operands()
         results = [op for op in explicit if isinstance(op, Reg) and op.is_def]
         sources = explicit[len(results) :]
-        width = len(self._keys(results[0])) if results else 1
+        width = len(self.keys(results[0])) if results else 1
         if _MOVES.fullmatch(name):
             self._write(results[0], self._read(sources[0], width))
         elif name == "IMPLICIT_DEF":
@@ -281,6 +281,6 @@ class Wave:
                 value
                 if desc.name.startswith("V_CMP")
                 else tuple(_mix(x, number, at) for x in value)
-                for at in range(len(self._keys(result)))
+                for at in range(len(self.keys(result)))
             ]
             self._write(result, dwords)

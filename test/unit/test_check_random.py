@@ -45,13 +45,14 @@ def test_reordered_and_renamed_kernels_are_proved(path):
 
 @pytest.mark.parametrize("path", EVERY_KERNEL)
 def test_harmful_changes_are_refuted(path):
-    from mutations import KINDS, Mutator
+    from mutations import KINDS, WAIT_KINDS, Mutator
 
     statuses = Counter()
     for stage in Stage:
         function, target = dump(path, stage)
         mutator = Mutator(function, target, random.Random(stage))
-        for mutant in filter(None, map(mutator.harmful, KINDS)):
+        kinds = KINDS | WAIT_KINDS if stage > Stage.POST_RA else KINDS
+        for mutant in filter(None, map(mutator.harmful, kinds)):
             statuses[check_function(function, mutant, target).status] += 1
     assert statuses["proved"] == 0
     assert statuses["refuted"] >= 0.95 * statuses.total() > 20
