@@ -18,6 +18,7 @@ from common import TIME_LIMIT, llc_command
 from random_kernels import MOST_RESULTS, TABLE_SIZE, RandomKernel, Statement, random_kernel
 
 from mirtools import CompileOptions, KernelFault, MirError, compile_text
+from mirtools.driver.assembly import compile_assembly
 from mirtools.execute.arrays import run_grid
 from mirtools.execute.program import Program
 from mirtools.execute.workgroup import EARLY, LATE, Limits, Timing
@@ -52,9 +53,10 @@ def judge(kernel: RandomKernel, is_from_assembly: bool) -> tuple[str, str, dict[
     ir = kernel.ir()
     theirs = llc_assembly(ir, kernel.cpu)
     texts = {".ll": ir, ".llc.s": theirs}
-    options = CompileOptions(language="asm" if is_from_assembly else "ir")
     try:
-        compiled = compile_text(theirs if is_from_assembly else ir, options)
+        compiled = (
+            compile_assembly(theirs, CompileOptions()) if is_from_assembly else compile_text(ir)
+        )
     except MirError as error:
         return "refused", str(error), texts
     except Exception as error:

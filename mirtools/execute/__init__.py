@@ -5,6 +5,15 @@ This shares the reader and the tables with the rest of mirtools, and no semantic
 
 from mirtools.execute.faults import Fault, Inconclusive, KernelFault
 from mirtools.execute.search import RunOptions
-from mirtools.execute.trial import Outcome, Trial, run_codes
+from mirtools.execute.trial import Outcome, Trial, find_bank_conflicts, run_codes
 
-__all__ = ["Fault", "Inconclusive", "KernelFault", "Outcome", "RunOptions", "Trial", "run_codes"]
+__all__ = [
+    "Fault",
+    "Inconclusive",
+    "KernelFault",
+    "Outcome",
+    "RunOptions",
+    "Trial",
+    "find_bank_conflicts",
+    "run_codes",
+]

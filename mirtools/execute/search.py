@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from mirtools.analysis import Analyses
+from mirtools.execute.banks import Sample
 from mirtools.execute.faults import OverBudget, WildAccess
 from mirtools.execute.filling import (
     BUFFER,
@@ -44,6 +45,7 @@ class RunOptions(Limits):
     workgroup: Triple | None = None
     arguments: dict[int, bytes] = field(default_factory=dict)
     seed: int = 0
+    only_first_wave: bool = False
 
 
 class Run:
@@ -71,6 +73,7 @@ class Run:
         self.findings = Findings()
         group = Workgroup(program, memory, dispatch, filling.ids, timing, options, self.findings)
         self.group = group
+        group.waves = group.waves[:1] if options.only_first_wave else group.waves
         for buffer in self.buffers:
             buffer.writer = lambda: (group.running.number, group.running.op.instr.line)
 
@@ -150,7 +153,7 @@ class Search:
         self.goals = Goals(program)
         self.covered: set[int] = set()  # by the runs that are worth judging
         self.setback: Run | OverBudget | None = None  # the first run that was not
-        self.last: Run | None = None
+        self.samples: dict[int, list[Sample]] = {}  # of LDS accesses, from any run
         self._seen: set[int] = set()
         self._probes: list[_Probe] = []
         self._random = random.Random(options.seed)
@@ -196,7 +199,6 @@ class Search:
         launch, shortenings = self.program.launch, 0
         while True:
             run = Run(self.program, self.roles, filling, EARLY, self.options)
-            self.last = run
             tracer = Tracer(launch, self.roles, shortenings < 3)
             others = []
             try:
@@ -241,6 +243,7 @@ class Search:
         if others or not run.reached <= self._seen:
             self._probes.append(_Probe(run.filling, tracer.branches, others))
         self._seen |= run.reached
+        self.samples = run.findings.samples | self.samples
 
     def _next_filling(self) -> Filling | None:
         choices: list[tuple[Filling, list[Source]]] = []

@@ -1,6 +1,7 @@
 """Run a kernel with no recipe, alone or against another, and judge what was seen."""
 
 import struct
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -17,6 +18,7 @@ from mirtools.mir import MirError, Position
 from mirtools.target.assembly import Code
 
 Status = Literal["clean", "fault", "different", "inconclusive"]
+_QUICK_STEPS = 12_000
 
 
 class Inputs(NamedTuple):
@@ -84,6 +86,19 @@ def run_codes(
     return [Trial(first, name, options).judge(second) for name in names]
 
 
+def find_bank_conflicts(code: Code, kernel: str, lds_bytes: int = 0) -> list[BankConflict]:
+    """The conflicts that a short run of one wave shows; none in code that cannot be run."""
+    options = RunOptions(_QUICK_STEPS, lds_bytes=lds_bytes or None, only_first_wave=True)
+    try:
+        search = Search(Program(code, kernel), {}, options)
+    except MirError:
+        return []
+    with suppress(MirError):
+        next((run for run in search.runs() if not search.missing), None)
+    measured = (measure(search.samples[at], code.target) for at in sorted(search.samples))
+    return [conflict for conflict in measured if conflict.ways > 1]
+
+
 class _Subject:
     """A program, and what the runs that count have shown of it."""
 
@@ -139,8 +154,8 @@ class Trial:
                 self._add(self._pair(self.subject, run.filling, run if is_current else None))
         except Inconclusive as error:
             self.doubt = _doubt(error)
-        if search.last and not self.pairs:
-            self.subject.findings.samples = search.last.findings.samples
+        if not self.pairs:
+            subject.findings.samples = search.samples
         if not self.pairs and not self.doubt:
             self.doubt = _doubt(search.setback)
 
