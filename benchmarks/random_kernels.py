@@ -153,20 +153,20 @@ class _Writer:
                 part = lanes and self.emit(
                     f"shufflevector {kind} {value}, {kind} poison, <4 x i32> <{lanes}>"
                 )
-                self.do(
-                    f"store {f'<4 x float> {part}' if part else f'{kind} {value}'}, {self.own(slot)}"
-                )
+                stored = f"<4 x float> {part}" if part else f"{kind} {value}"
+                self.do(f"store {stored}, {self.own(slot)}")
                 slot += 1
         tables = [
             f"ptr addrspace(1) noalias readonly %{n}" for n in ("floats", "integers", "halves")
         ]
         outputs = [f"ptr addrspace(1) noalias %{name}" for name in ("out", "counters")]
+        slots, pointers = _BUFFERS * kernel.threads, ", ".join(tables + outputs)
         is_expert = str(kernel.is_expert and self.is_wmma).lower()
         return "\n".join(
             [
                 'target triple = "amdgcn-amd-amdhsa"',
-                f"@lds = internal addrspace(3) global [{_BUFFERS * kernel.threads} x <4 x i32>] poison",
-                f"define amdgpu_kernel void @random({', '.join(tables + outputs)}, i32 %trips) #0 {{",
+                f"@lds = internal addrspace(3) global [{slots} x <4 x i32>] poison",
+                f"define amdgpu_kernel void @random({pointers}, i32 %trips) #0 {{",
                 "entry:",
                 *self.lines,
                 "  ret void\n}",
@@ -263,10 +263,11 @@ class _Writer:
     def real(self) -> None:
         a, b = f"float {self.get('float')}", self.get("float")
         half = self.emit(f"fmul {a}, 0.5")
+        small = self.emit(f"call float @llvm.minnum.f32({a}, float 1.0)")
         choices = [
             f"call float @llvm.fma.f32(float {b}, float -0.5, float {half})",
             f"call float @llvm.maxnum.f32(float {half}, float {b})",
-            f"call float @llvm.amdgcn.exp2.f32(float {self.emit(f'call float @llvm.minnum.f32({a}, float 1.0)')})",
+            f"call float @llvm.amdgcn.exp2.f32(float {small})",
             f"fsub float {half}, {b}",
             f"fdiv {a}, 3.0",
         ]
@@ -423,9 +424,8 @@ class _Writer:
         )
         if self.is_wmma:
             to = self.lds(buffer, "%thread")
-            self.do(
-                f"call void @llvm.amdgcn.global.load.async.to.lds.b128({origin}, {to}, i32 0, i32 0)"
-            )
+            callee = "@llvm.amdgcn.global.load.async.to.lds.b128"
+            self.do(f"call void {callee}({origin}, {to}, i32 0, i32 0)")
             return
         to = self.lds(buffer, self.emit("call i32 @llvm.amdgcn.readfirstlane.i32(i32 %thread)"))
         size = 16 if self.kernel.cpu == "gfx950" else 4

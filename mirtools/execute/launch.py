@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
 from typing import Any, Final, NamedTuple
 
@@ -191,19 +192,28 @@ class Launch:
         )
 
 
-def _metadata(code: Code, name: str) -> dict[str, Any]:
+@lru_cache(maxsize=4)
+def _kernels(metadata: str) -> dict[str, dict[str, Any]]:
     import yaml
 
     try:
-        document = yaml.load(code.metadata, getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {}
-        kernels = document.get("amdhsa.kernels", ())
-        found = next((dict(each) for each in kernels if str(each[".name"]) == name), {})
-        for argument in found.get(".args", ()):
-            if not 0 <= argument[".offset"] <= argument[".offset"] + argument[".size"] < _PACKET:
-                raise ValueError("an argument lies outside the first 64 KiB")
-            argument[".value_kind"].lower()
-    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
-        reason = " ".join(str(error).split())
-        message = f"the .amdgpu_metadata block is not valid: {reason}"
+        document = yaml.load(metadata, getattr(yaml, "CSafeLoader", yaml.SafeLoader)) or {}
+        kernels = {str(each[".name"]): each for each in document.get("amdhsa.kernels", ())}
+        for kernel in kernels.values():
+            for each in kernel.get(".args", ()):
+                is_inside = 0 <= each[".offset"] <= each[".offset"] + each[".size"] < _PACKET
+                if not (is_inside and isinstance(each[".value_kind"], str)):
+                    raise ValueError("an argument has no kind, or lies outside the first 64 KiB")
+    except KeyError as error:
+        raise ValueError(f"{error} is missing") from None
+    except (yaml.YAMLError, AttributeError, TypeError) as error:
+        raise ValueError(" ".join(str(error).split())) from None
+    return kernels
+
+
+def _metadata(code: Code, name: str) -> dict[str, Any]:
+    try:
+        return _kernels(code.metadata).get(name, {})
+    except ValueError as error:
+        message = f"the .amdgpu_metadata block is not valid: {error}"
         raise MirError(message, Position(code.module.path)) from None
-    return found

@@ -63,7 +63,10 @@ def _random_dwords() -> Array:
 
 
 def _noise(seed: int, dwords: int) -> Array:
-    return np.resize(np.roll(_random_dwords(), seed * 40503)[: dwords or 1], dwords)
+    start, pool = seed * 40503 % (1 << 17), _random_dwords()
+    return (
+        pool[start : start + dwords].copy() if dwords < 1 << 17 else np.resize(pool[start:], dwords)
+    )
 
 
 class Workgroup:

@@ -28,7 +28,7 @@ from mirtools.execute.operands import Operands, Read
 from mirtools.execute.wave import Action, Wave
 
 _NAME = re.compile(
-    r"V_(MFMA|SMFMAC|WMMA)(?:_SCALE(?:16)?)?_([A-Z0-9]+)_(\d+)X(\d+)X(\d+)_?([A-Z]\w*?)(?:_1K)?"
+    r"V_(MFMA|SMFMAC|WMMA|SWMMAC)(?:_SCALE(?:16)?)?_([A-Z0-9]+)_(\d+)X(\d+)X(\d+)_?([A-Z]\w*?)(?:_1K)?"
 )
 _FORMATS = ("fp8", "bf8", "fp6", "bf6", "fp4")
 _SCALE_FORMATS = {0: "e8m0", 2: "fp8"}
@@ -45,20 +45,22 @@ class Shape(NamedTuple):
 
 def decode(operands: Operands) -> Action | None:
     match = _NAME.fullmatch(operands.name)
-    if match is None:
+    # The tables also hold RDNA's WMMAs, which these CPUs lack.
+    if match is None or (operands.desc.is_wmma and "_w32" not in operands.instr.opcode):
         return None
     # `bf16f32` takes C in F32 and gives D in BF16.
     d_kind, c_kind = ("bf16", "f32") if match[2] == "BF16F32" else (match[2].lower(),) * 2
     m, n, k = map(int, match.group(3, 4, 5))
     result = operands.result("vdst")
     blocks = result.dwords * 32 * operands.lanes // (m * n * bits_of(d_kind))
-    shape = Shape(m, n, k, blocks, match[1] == "WMMA")
+    shape = Shape(m, n, k, blocks, "WMMA" in match[1])
     a_kind, b_kind = _factor_kinds(operands, match[6].lower())
-    if match[1] == "SMFMAC":
+    is_sparse = match[1] in ("SMFMAC", "SWMMAC")
+    if is_sparse:
         a, b = _sparse_factors(operands, shape, a_kind, b_kind)
     else:
         a, b = _factor(operands, shape, 0, a_kind), _factor(operands, shape, 1, b_kind)
-    c = _addend(operands, c_kind)
+    c = _addend(operands, "vdst" if is_sparse else "src2", c_kind)
     order = _result_order(shape, operands.lanes, bits_of(d_kind))
     rows = slice(result.first, result.first + result.dwords)
     saturates = operands.imm("clamp")
@@ -195,35 +197,59 @@ def _scales(operands: Operands, shape: Shape, side: int) -> Read:
     return scales
 
 
+def _sparse_orders(shape: Shape, bits: int, lanes: int) -> tuple[Array, Array, Array]:
+    """Among the lanes' elements: A's [row, K / 2], their indices, and B's [column, K]."""
+    groups, held = lanes // shape.m, shape.m * shape.k // 2 // lanes
+    row, k = np.ogrid[: shape.m, : shape.k]
+
+    def order(k: Array, run: int, stride: int) -> Array:
+        group, element = k // run % groups, k // (run * groups) * run + k % run
+        return np.asarray((row + shape.m * group) * stride + element)
+
+    c = k[:, : shape.k // 2]
+    if shape.is_wmma:
+        return order(c, held // 2, held), order(c, held, held), order(k, held, 2 * held)
+    if held == 16:  # CDNA4's 8-bit shapes
+        group = c >> 4 if groups == 2 else c >> 4 & 2 | c >> 3 & 1
+        element = c & 3 | (c >> groups // 2 & 4) | c << 1 & 8
+        a = (row + shape.m * group) * held + element
+    else:
+        a = order(c, held if bits == 16 else 4, held)
+    return a, a, order(k, 8, 2 * held)
+
+
 def _sparse_factors(
     operands: Operands, shape: Shape, a_kind: str, b_kind: str
 ) -> tuple[Read, Read]:
-    """A holds two of every four elements along K, and `idx` two bits for the place of each."""
-    bits = bits_of(a_kind)
-    held = shape.m * shape.k // 128
-    if held * bits != 64:
-        raise NotModelled("a sparse MFMA of CDNA4's shapes")
-    read, index = operands.rows("src0"), operands.dword("idx")
-    b = operands.rows("src1")
-    order = _factor_order(shape, shape.m, 64, bits, 2 * held)
-    first = 0 if operands.imm("cbsz") else operands.imm("abid") % (16 // held) * held
-    lane, quad = np.arange(64)[:, None], np.arange(held) // 2 * 4
+    """A holds two of every four elements along K, and an index of two bits for each."""
+    keys = [operands.imm(f"index_key_{bits}bit") for bits in (8, 16, 32)]
+    if any(keys) or (
+        is_float(a_kind) and operands.imm("src0_modifiers") | operands.imm("src1_modifiers")
+    ):
+        raise NotModelled("an index key or negation on a sparse WMMA")
+    a_order, index_order, b_order = _sparse_orders(shape, bits_of(a_kind), operands.lanes)
+    held = a_order.size // operands.lanes
+    a, b = operands.rows("src0"), operands.rows("src1")
+    operands.flow.floats += operands.flow.sources[-2:]
+    index = operands.rows("src2" if shape.is_wmma else "idx")
+    first = 0 if operands.imm("cbsz") else operands.imm("abid") * held % 16
+    row, quad = np.arange(shape.m)[:, None], np.arange(shape.k // 2) // 2 * 4
 
     def dense(wave: Wave) -> Array:
-        values = np.zeros((64, 2 * held))
-        places = fields(index(wave)[None], 2)[:, first : first + held]
-        np.add.at(values, (lane, quad + places), elements(read(wave), a_kind))
-        return values.take(order)
+        values = np.zeros((1, shape.m, shape.k))
+        places = fields(index(wave), 2)[:, first : first + held].take(index_order)
+        np.add.at(values[0], (row, quad + places), elements(a(wave), a_kind).take(a_order))
+        return values
 
-    return dense, lambda wave: elements(b(wave), b_kind).take(order).astype(np.float64)
+    return dense, lambda wave: elements(b(wave), b_kind).take(b_order)[None].astype(np.float64)
 
 
-def _addend(operands: Operands, kind: str) -> Read:
+def _addend(operands: Operands, name: str, kind: str) -> Read:
     """C, as a row of elements for each lane."""
-    if not operands.is_vector("src2"):
-        read = then(source(operands, "src2", kind), lambda values: values[:, None])
+    if not operands.is_vector(name):
+        read = then(source(operands, name, kind), lambda values: values[:, None])
     else:
-        rows, modifiers = operands.rows("src2"), operands.imm("src2_modifiers")
+        rows, modifiers = operands.rows(name), operands.imm(f"{name}_modifiers")
         if kind == "f32":
             read = then(rows, lambda bits: bits.view(np.float32).T)
         else:

@@ -46,6 +46,8 @@ def source(operands: Operands, name: str, kind: str) -> Read:
     bits = bits_of(kind)
     modifiers = operands.imm(f"{name}_modifiers")
     register = operands.register(name)
+    if bits == 64 and register and register.dwords != 2:
+        raise NotModelled("half of a 64-bit source")
     read = operands.qword(name) if bits == 64 else operands.dword(name)
     if is_float(kind):
         operands.mark(operands.flow.floats)

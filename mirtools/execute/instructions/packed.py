@@ -61,6 +61,7 @@ def _part(operands: Operands, name: str, kind: str, is_high: bool) -> Read:
 
 
 def _half_source(operands: Operands, name: str, kind: str, for_high: bool) -> Read:
+    name = name if operands.has(name) else "vdst"
     # Without modifiers, as in `v_pk_fmac_f16`, each half reads its own.
     modifiers = operands.imm(f"{name}_modifiers") if "VOP3P" in operands.desc.flags else _HIGH_HI
     read = _part(operands, name, kind, bool(modifiers & (_HIGH_HI if for_high else HIGH)))

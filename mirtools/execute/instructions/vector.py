@@ -68,7 +68,7 @@ def _steps(operands: Operands) -> Steps | None:
         return _SPECIAL[family](operands, kind.lower())
     if name == "S_CVT_HI_F32_F16":
         return _plain(operands, "f32 u32", lambda a: float_table("f16")[a >> 16])
-    key = _SCALAR_NAMES.get(name) or re.sub(r"^(V_S|V|S)_", "", name)
+    key = _SCALAR_NAMES.get(name) or re.sub(r"^(V_S|V|S)_|_NUM", "", name)
     return _plain(operands, *TABLE[key]) if key in TABLE and key != name else None
 
 
