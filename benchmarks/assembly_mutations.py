@@ -4,6 +4,7 @@ The changes are edits of text. Harm is judged by code that the checker and lint 
 the executor sees a fault or another store, or llc puts a deleted nop or wait back.
 """
 
+import gc
 import random
 import re
 import subprocess
@@ -145,7 +146,9 @@ class Subject:
         self.input = parse_assembly(sample.text, "input")
         self.output = parse_assembly(result.output.decode(), "output")
         self._trial = Trial(self.output, None, RunOptions(lds_bytes=lds_bytes))
-        self._is_clean = self._trial.judge().status == "clean"
+        self._is_clean = not self._trial.judge().faults
+        # One filling is enough to see most harm, and a search for more would take the most time.
+        self._trial.pairs, self._trial.doubt = self._trial.pairs[:1], "no further search"
         self._pauses: dict[str, int] = {}
 
     def mutants(self, kind: str, rng: random.Random) -> Iterator[Code]:
@@ -193,7 +196,7 @@ def _pauses_after_llc(code: Code, flags: list[str]) -> int:
     command = llc_command(code.target.cpu, "-x=mir", *flags, "-o", "-")
     done = subprocess.run(
         command,
-        input=format_mir(Module([bare])),
+        input=re.sub(r"(implicit\S* \$vcc)_lo", r"\1", format_mir(Module([bare]))),
         capture_output=True,
         text=True,
         timeout=TIME_LIMIT,
@@ -224,6 +227,7 @@ def main() -> int:
     parser.add_argument("--index", type=Path, help="a table of kernels, as for real.py")
     parser.add_argument("--mutations", type=int, default=55, help="per kernel")
     arguments = parser.parse_args()
+    gc.set_threshold(1 << 20)  # as the command does
     counts = Counter[tuple[str, str]]()
     for sample in listed_samples(arguments.index) if arguments.index else corpus_samples():
         if not arguments.patterns or any(part in sample.name for part in arguments.patterns):

@@ -15,9 +15,10 @@ from mirtools.check.legality import compare_operands
 from mirtools.check.locations import Locations
 from mirtools.check.padding import compare_padding
 from mirtools.check.placement import compare_indexed_spans, compare_matrix_reuse, compare_ties
-from mirtools.check.program import Program, Translations
+from mirtools.check.program import Program
 from mirtools.check.rules import ASSUMPTIONS, Rules
 from mirtools.check.structure import compare_edges, compare_frames, has_same_classes
+from mirtools.check.translation import Translations
 from mirtools.check.values import Values
 from mirtools.check.waits import compare_waits
 from mirtools.mir import MachineFunction, MirError, Module, Position

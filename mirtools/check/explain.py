@@ -9,8 +9,8 @@ from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, quote, refuted, shorten, undecided
 from mirtools.check.locations import FIRST_SLOT, FIRST_TEMPORARY, FIRST_VIRTUAL, Location
 from mirtools.check.machine import Event
-from mirtools.check.program import INACTIVE_LANES
 from mirtools.check.steps import COMPARE, COMPUTE, EFFECT, Step
+from mirtools.check.translation import INACTIVE_LANES
 from mirtools.check.values import UNDEFINED, Arguments, Value
 from mirtools.mir import MachineInstr, Reg
 from mirtools.target.registers import BANK_START

@@ -21,6 +21,7 @@ _MIRRORED = re.compile(rf"(V_)(SUBB?)REV((?:_CO)?{_SUFFIX})|([VS]_CMPX?_N?)G([TE
 _THREE_ADDRESS = {"V_FMAC_F32_e64": "V_FMA_F32_e64", "V_FMAC_F64_e64": "V_FMA_F64_e64"}
 # These say only where the accumulator lies.
 _MATRIX_REGISTERS = re.compile(r"_mac(?=_)|_vgprcd|_twoaddr|_threeaddr")
+_HALF_STORE = re.compile(r"DS_WRITE_B16(?:_gfx9|_D16_HI)")
 _CROSSES_LANES = re.compile(
     r"READLANE|WRITELANE|PERMLANE|_FI_|_dpp|DPP|WWM|WQM|INACTIVE|_S32_(?:TO|FROM)_VGPR|INLINEASM"
 )
@@ -58,6 +59,7 @@ class Form(NamedTuple):
     may_keep_result: bool  # though no operand says so
     ignores_exec: bool
     orders_sources: bool  # SCC says which of them it chose
+    stored_half: int | None  # of its data, if it stores just that
 
 
 @cache
@@ -69,6 +71,8 @@ def form_of(desc: InstrDesc) -> Form:
     name = _THREE_ADDRESS.get(name, name)
     if desc.is_matrix:
         name = _MATRIX_REGISTERS.sub("", name)
+    if half_store := _HALF_STORE.fullmatch(name):
+        name = name.replace("_D16_HI", "").removesuffix("_gfx9")
     mirror = _MIRRORED.fullmatch(name)
     if mirror:
         name = "".join(mirror.group(1, 2, 3)) if mirror[1] else f"{mirror[4]}L{mirror[5]}"
@@ -87,6 +91,7 @@ def form_of(desc: InstrDesc) -> Form:
         desc.is_unknown or name.startswith("S_CMOV"),
         _IGNORES_EXEC.search(name) is not None,
         _ORDERS_SOURCES.fullmatch(name) is not None,
+        int("_HI" in desc.name) if half_store else None,
     )
 
 

@@ -110,11 +110,17 @@ class Machine:
     def apply(self, step: Step, arguments: Arguments) -> Value:
         """The first result of a step that has no effect. `run` has the commonest case inline."""
         values = self.values
-        if step.kind in (COMPUTE, COMPARE):
+        if step.kind == kinds.PERMUTE and (packed := values.permute(*arguments[:3])) is not None:
+            return packed
+        if step.kind in (COMPUTE, COMPARE, kinds.PERMUTE, kinds.SELECT, kinds.SHIFT_RIGHT):
             key = _commuted(step, arguments) if step.swap else (step.shape, arguments)
             if key not in values.terms:
                 values.terms[key] = values.count
                 values.count += len(step.results) or 1
+            if step.kind == kinds.SELECT:
+                values.selections[values.terms[key]] = arguments
+            elif step.kind == kinds.SHIFT_RIGHT and values.number(arguments[0]) == 16:
+                values.high_halves[values.terms[key]] = arguments[1]
             return values.terms[key]
         if type(step.detail) is tuple:
             return values.add(step.detail, arguments)

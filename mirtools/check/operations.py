@@ -11,6 +11,10 @@ from mirtools.check.steps import (
     COMPARE,
     COMPUTE,
     EFFECT,
+    HALF,
+    PERMUTE,
+    SELECT,
+    SHIFT_RIGHT,
     WRITES_INACTIVE,
     Builder,
     Sources,
@@ -28,6 +32,11 @@ _COUNTERS = ("$asynccnt", "$tensorcnt")
 _AMBIENT = ("$mode", "$exec")
 # An indexed read has a plain result, and an indexed write a plain source.
 _DIRECTION = re.compile(r"(MOVRELS_|indirect_read)|MOVRELD_|indirect_write")
+_ON_HALVES = {
+    "V_PERM_B32_e64": PERMUTE,
+    "V_CNDMASK_B32_e64": SELECT,
+    "V_LSHRREV_B32_e64": SHIFT_RIGHT,
+}
 _VARIADIC = Slot(FIELD, "", 0)
 _WRITES_HIGH = 8
 _SDWA_PRESERVE = 2
@@ -82,6 +91,8 @@ def translate_operation(
                 written.append(operand)
                 continue
             dwords = builder.read(operand, inactive)
+            if form.stored_half is not None and name == "data0" and len(dwords) == 1:
+                dwords = (builder.derive(HALF, dwords, form.stored_half),)
         elif role == FIELD:
             # A named field of 0 is left out, as it is by the shorter encodings.
             if type(operand) is not Imm or operand.value or name in ("", "imm"):
@@ -121,6 +132,8 @@ def translate_operation(
         step.kind, step.effect = EFFECT, effect
     elif form.name.startswith("V_CMP"):
         step.kind = COMPARE
+    elif not (fields or any(bits for bits, _ in sources)):
+        step.kind = _ON_HALVES.get(form.name, COMPUTE)
 
 
 def constant_source(builder: Builder, operand: Operand, is_dword: bool) -> Location:

@@ -7,7 +7,8 @@ from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, quote, refuted, undecided
 from mirtools.check.forms import form_of
 from mirtools.check.machine import Trace
-from mirtools.check.program import PADDING, Block, Program
+from mirtools.check.program import Block, Program
+from mirtools.check.translation import PADDING
 from mirtools.check.unexplained import REPLAY_WAIT, field_counts, find_unexplained
 from mirtools.mir import Imm, MachineFunction, MachineInstr, Reg
 from mirtools.target import Target

@@ -8,8 +8,9 @@ from operator import eq
 from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, quote, refuted, shorten, undecided
 from mirtools.check.locations import is_read
-from mirtools.check.program import PADDING, Program
+from mirtools.check.program import Program
 from mirtools.check.steps import SPOILS_INACTIVE
+from mirtools.check.translation import PADDING
 from mirtools.check.values import Value
 from mirtools.mir import MachineInstr, Reg
 from mirtools.target import InstrDesc, Target

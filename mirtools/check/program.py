@@ -1,39 +1,20 @@
 """A function as steps: its blocks, the edges that leave them, and what is live on each."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from mirtools.check.effects import ORDERED, WAIT, Effect, effect_of
 from mirtools.check.findings import UnsupportedError
-from mirtools.check.locations import Location, Locations, physical
-from mirtools.check.moves import translator_of
-from mirtools.check.operations import Fields, stray_operands, translate_operation
-from mirtools.check.packed import has_halves, translate_halves
+from mirtools.check.locations import Location, Locations
 from mirtools.check.rules import Rules
-from mirtools.check.spills import (
-    find_reloads,
-    has_only_slots,
-    lane_of,
-    translate_lane,
-    translate_slot_access,
-)
 from mirtools.check.steps import (
-    CALLERS_LANES,
-    COMPUTE,
-    EFFECT,
-    READS_INACTIVE,
     WRITES_INACTIVE,
     Builder,
     Step,
 )
+from mirtools.check.translation import Translations, Translator
 from mirtools.check.values import Value
-from mirtools.check.vopd import translate_pair
-from mirtools.mir import BlockRef, MachineBasicBlock, MachineFunction, MachineInstr, Reg, RegFlag
-from mirtools.target import InstrDesc
-from mirtools.target.kernel import Kernel
-from mirtools.target.opaque import is_opaque
-from mirtools.target.sync import SYNC
+from mirtools.mir import BlockRef, MachineBasicBlock, MachineFunction, MachineInstr, Reg
 
 # These change no value. Switches and padding have checks of their own.
 _HINTS = frozenset(
@@ -41,23 +22,6 @@ _HINTS = frozenset(
     | {"SCHED_BARRIER", "SCHED_GROUP_BARRIER", "IGLP_OPT", "FAKE_USE", "PSEUDO_PROBE"}
     | {"DBG_VALUE", "DBG_VALUE_LIST", "DBG_INSTR_REF", "DBG_PHI", "DBG_LABEL"}
 )
-PADDING = frozenset({"S_NOP", "V_NOP_e32", "V_NOP_e64"})
-INACTIVE_LANES = "the lanes that its caller had off"
-
-# What a callee preserves in LLVM's C calling convention, and what more in `amdgpu_gfx`.
-_CALLEE_SAVED = frozenset(
-    [physical("vgpr", number) for number in range(40, 256) if number % 16 >= 8]
-    + [physical("agpr", number) for number in range(32, 256)]
-    + [physical("sgpr", number) for number in range(30, 106)]
-)
-_GRAPHICS_SAVED = frozenset(physical("sgpr", number) for number in range(4, 30))
-_STACK_POINTER = physical("sgpr", 32)  # which a call reads without naming it
-
-_EXPERT_MODE, _REPLAY_MODE = 0x81A, 0x641  # hwreg(SCHED_MODE, 0, 2) and hwreg(MODE, 25, 1)
-
-_RELOAD: Fields = (("reload", True),)
-
-Translations = dict[Hashable, list[Step]]
 
 
 class Stretch(NamedTuple):
@@ -98,23 +62,10 @@ class Program:
         self.function, self.locations, self.rules = function, locations, rules
         self.opcodes = {instr.opcode for instr in function.walk()}
         self.builder = Builder(function, locations, rules.keeps_inactive_lanes)
-        self.is_kernel = not rules.is_from_assembly or (
-            Kernel.of(pair[0], locations.target).is_entry_point
-        )
-        self._is_alone = self.is_kernel and not any(
-            _leaves(locations.target.opcode(opcode))
-            for opcode in {instr.opcode for side in pair for instr in side.walk()}
-        )
-        self._has_slots = (
-            self._is_alone
-            and any(opcode.startswith("SCRATCH_") for opcode in self.opcodes)
-            and has_only_slots(pair, locations.target)
-        )
-        self._reloads = find_reloads(self.builder) if "V_WRITELANE_B32" in self.opcodes else set()
-        self._pair, self._translations = pair, translations
-        self._registers: list[Location] | None = None
+        self._translator = Translator(self.builder, pair, translations, rules)
         self._places = {block.number: place for place, block in enumerate(function.blocks)}
         self.blocks = [self._translate_block(block) for block in function.blocks]
+        self.is_kernel = self._translator.is_kernel
 
     def steps(self) -> Iterable[Step]:
         return (step for block in self.blocks for part in block.stretches for step in part.steps)
@@ -142,7 +93,7 @@ class Program:
                 if instr.opcode != "BUNDLE":
                     stretch.code.append(instr)
                 if instr.opcode not in _HINTS:
-                    steps = self._steps_of(instr, desc, header)
+                    steps = self._translator.steps_of(instr, desc, header)
                     stretch.steps.extend(steps)
                     stretch.instrs.extend([instr] * len(steps))
                 if "Terminator" not in desc.flags and "Variadic" not in desc.flags:
@@ -158,7 +109,8 @@ class Program:
             stretch.targets.append(place + 1)
         stretch.targets.extend([other for other in listed if other not in block.targets])
         if not stretch.targets:
-            self._observe_fragment(stretch)
+            stretch.steps.extend(self._translator.end_of_fragment())
+            stretch.instrs.append(MachineInstr("the end of the code"))
         return block
 
     def _place_of(self, number: int) -> int:
@@ -178,142 +130,3 @@ class Program:
                 raise UnsupportedError(f"the operands of '{instr}' differ in size")
             moves = block.phis.setdefault(self._place_of(origin.number), {})
             moves.update(zip(place.dwords, sources, strict=True))
-
-    def _steps_of(self, instr: MachineInstr, desc: InstrDesc, header: MachineInstr) -> list[Step]:
-        extra: Fields = ()
-        if header.bundled and desc.name.startswith("S_GETPC"):
-            # The rest of its bundle holds offsets from it.
-            extra = (("bundle", tuple(member.opcode for member in header.bundled)),)
-        if instr in self._reloads:
-            extra = _RELOAD
-        key = instr.opcode, instr.operands, instr.memory_operands, extra
-        steps = self._translations.get(key)
-        if steps is None:
-            self._translate(instr, desc, extra)
-            steps = self._translations[key] = self.builder.finish()
-        if _returns(desc):
-            self.is_kernel = False
-        return steps
-
-    def _translate(self, instr: MachineInstr, desc: InstrDesc, extra: Fields) -> None:
-        builder, rules = self.builder, self.rules
-        cpu = builder.target.hardware
-        if rules.is_relowered and (instr.opcode == SYNC or cpu.counters.is_wait(instr.opcode)):
-            return
-        if self._is_alone and cpu.has_expert_mode and (setting := _issue_setting(instr, desc)):
-            builder.add(EFFECT, (), (), builder.shape(setting)).effect = Effect(WAIT)
-            return
-        if instr.opcode in PADDING and not any(map(is_opaque, instr.operands)):
-            implicit = [op for op in instr.operands if type(op) is Reg]
-            # Tests give a nop operands to make it stand for any producer or consumer.
-            if stray_operands(builder, instr, desc, implicit):
-                translate_operation(builder, instr, desc, Effect(ORDERED), extra)
-            return
-        translator = translate_pair if desc.vopd_halves else translator_of(desc)
-        if has_halves(desc, builder.target.hardware):
-            translator = translate_halves
-        if self._has_slots and "FlatScratch" in desc.flags:
-            translator = translate_slot_access
-        if any(map(is_opaque, instr.operands)):
-            translator = None
-        if translator and translator(builder, instr, desc):
-            implicit = [op for op in instr.defs() if op.flags & RegFlag.IMPLICIT]
-            if implicit and "Meta" not in desc.flags:
-                for stray in stray_operands(builder, instr, desc, implicit):
-                    builder.discard_late(builder.write(stray))
-            return
-        builder.finish()
-        if (lane := lane_of(builder, instr)) and (extra or instr.opcode == "V_WRITELANE_B32"):
-            translate_lane(builder, instr, lane)
-            if extra == _RELOAD:
-                return
-        is_foreign = rules.is_from_assembly and (_leaves(desc) or desc.is_unknown)
-        if is_foreign:
-            self._observe_unnamed(instr, desc)
-        if _returns(desc):
-            self._observe_callers_registers()
-        if "Call" in desc.flags:
-            self._observe("the stack pointer", [_STACK_POINTER])
-        # The address that a bundle computes from the program counter is the same anywhere.
-        effect = None if extra else effect_of(instr, desc, cpu, rules.is_from_assembly)
-        translate_operation(builder, instr, desc, effect, extra, not rules.is_from_assembly)
-        if is_foreign and desc.is_unknown:
-            self._overwrite(self._within_reach(instr, desc), "an unknown opcode")
-        elif "Call" in desc.flags:
-            kept = {dword for result in instr.defs() for dword in builder.place(result).dwords}
-            kept.update(self.locations.exec)
-            self._overwrite([at for at in self._named_registers() if at not in kept], "a call")
-
-    def _within_reach(self, instr: MachineInstr, desc: InstrDesc) -> list[Location]:
-        """Assembly does not say what a call, a return, a data word or an unknown opcode uses."""
-        if not desc.is_unknown or instr.opcode.startswith("."):
-            return self._named_registers()
-        places = [self.builder.place(op).dwords for op in instr.operands if type(op) is Reg]
-        places += map(self.locations.implicit, ("$vcc", "$scc", "$m0"))
-        return sorted({dword for place in places for dword in place})
-
-    def _observe_unnamed(self, instr: MachineInstr, desc: InstrDesc) -> None:
-        shape = self.builder.shape("the registers that it may use")
-        step = self.builder.add(EFFECT, self._within_reach(instr, desc), (), shape, READS_INACTIVE)
-        step.effect = Effect(ORDERED)
-
-    def _observe(self, description: str, dwords: list[Location]) -> None:
-        step = self.builder.add(EFFECT, dwords, (), self.builder.shape(description))
-        step.effect = Effect(ORDERED)
-
-    def _observe_callers_registers(self) -> None:
-        """A caller also counts on the lanes that it had off, in every vector register."""
-        builder, named = self.builder, self._named_registers()
-        kept = _CALLEE_SAVED | _GRAPHICS_SAVED if _is_graphics(self._pair[0]) else _CALLEE_SAVED
-        self._observe("the callee-saved registers", [dword for dword in named if dword in kept])
-        vectors = [dword for dword in named if dword & 1]
-        lanes = builder.temporary(len(vectors))
-        for dword, result in zip(vectors, lanes, strict=True):
-            builder.add(CALLERS_LANES, (dword,), (result,), inactive=READS_INACTIVE)
-        self._observe(INACTIVE_LANES, list(lanes))
-
-    def _observe_fragment(self, stretch: Stretch) -> None:
-        """Code that just stops is a fragment, whose results are the registers that it leaves."""
-        self._observe("the registers at the end", self._named_registers())
-        stretch.steps.extend(self.builder.finish())
-        stretch.instrs.append(MachineInstr("the end of the code"))
-
-    def _overwrite(self, dwords: list[Location], cause: str) -> None:
-        """Whether a register survives depends on which it is, so its new value says which."""
-        for dword in dwords:
-            self.builder.add(COMPUTE, (dword,), (dword,), self.builder.shape((cause, dword)))
-
-    def _named_registers(self) -> list[Location]:
-        if self._registers is None:
-            names = {
-                operand.name
-                for function in self._pair
-                for instr in function.walk()
-                for operand in instr.operands
-                if type(operand) is Reg and operand.name not in ("$asynccnt", "$tensorcnt")
-            }
-            places = map(self.locations.of_physical, names)
-            self._registers = sorted({dword for place in places for dword in place.dwords})
-        return self._registers
-
-
-def _returns(desc: InstrDesc) -> bool:
-    return "Return" in desc.flags and not desc.name.startswith("S_ENDPGM")
-
-
-def _leaves(desc: InstrDesc) -> bool:
-    return _returns(desc) or "Call" in desc.flags or "IndirectBranch" in desc.flags
-
-
-def _issue_setting(instr: MachineInstr, desc: InstrDesc) -> Hashable:
-    """A write of the expert or the replay mode, which decide only what waits the code needs."""
-    if not desc.name.startswith("S_SETREG_IMM32"):
-        return None
-    field, value = desc.imm(instr, "simm16") or 0, desc.imm(instr, "imm") or 0
-    if field == _EXPERT_MODE and value & 3 in (0, 2):
-        return "expert mode", value & 3
-    return "replay mode" if field == _REPLAY_MODE and value & 1 else None
-
-
-def _is_graphics(function: MachineFunction) -> bool:
-    return "amdgpu_gfx" in function.ir.definitions.get(function.name, "").partition("@")[0]

@@ -20,6 +20,9 @@ SET_HALF: Final = 7  # the first source with that half replaced by the second
 JOIN_HALVES: Final = 8
 CALLERS_LANES: Final = 9  # what was written in the lanes that were off on entry
 SUM: Final = 10  # `detail` has the sign of each source
+PERMUTE: Final = 11  # COMPUTE, of `v_perm_b32`
+SELECT: Final = 12  # COMPUTE, of `v_cndmask_b32`
+SHIFT_RIGHT: Final = 13  # COMPUTE, of `v_lshrrev_b32`
 
 # How it treats inactive lanes.
 READS_INACTIVE: Final = 1

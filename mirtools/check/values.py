@@ -17,6 +17,8 @@ ALL_ONES: Final = 2
 
 _DWORD = 0xFFFFFFFF
 _MOST_ADDENDS = 16
+_DEEPEST_HALVES = 4
+_HALF_SELECTORS = (0x0100, 0x0302, 0x0504, 0x0706)
 
 Sum = tuple[int, tuple[tuple[Value, int], ...]]  # a number, and values with their factors
 
@@ -31,6 +33,8 @@ class Values:
         self.constants: dict[Hashable, Value] = {0: ZERO, _DWORD: ALL_ONES}
         self.sums: dict[Value, Sum] = {ZERO: (0, ()), ALL_ONES: (_DWORD, ())}  # numbers too
         self._totals: dict[Sum, Value] = {}
+        self.selections: dict[Value, Arguments] = {}  # two values, then what chooses between them
+        self.high_halves: dict[Value, Value] = {}  # what each was shifted down from
         self.supersets: dict[Value, frozenset[Value]] = {}
         self._halves: dict[Value, tuple[Value, Value]] = {}
         self._wholes: dict[tuple[Value, Value], Value] = {}
@@ -83,14 +87,40 @@ class Values:
             self.sums[value] = total
         return self._totals[total]
 
-    def halves(self, whole: Value) -> tuple[Value, Value]:
+    def halves(self, whole: Value, depth: int = _DEEPEST_HALVES) -> tuple[Value, Value]:
         """The low and the high 16 bits."""
         if whole in (UNDEFINED, ZERO):
             return whole, whole
         if whole not in self._halves:
-            self._halves[whole] = self.term("low half", whole), self.term("high half", whole)
-            self._wholes[self._halves[whole]] = whole
+            self._halves[whole] = halves = self._split(whole, depth)
+            self._wholes.setdefault(halves, whole)
         return self._halves[whole]
+
+    def _split(self, whole: Value, depth: int) -> tuple[Value, Value]:
+        if (number := self.number(whole)) is not None:
+            low, high = (self.constant(x and ("half", x)) for x in (number & 0xFFFF, number >> 16))
+        elif depth and whole in self.high_halves:
+            low, high = self.halves(self.high_halves[whole], depth - 1)[1], ZERO
+        elif depth and whole in self.selections:
+            first, second, *condition = self.selections[whole]
+            pairs = zip(self.halves(first, depth - 1), self.halves(second, depth - 1), strict=True)
+            low, high = (self.term("a choice of halves", *pair, *condition) for pair in pairs)
+        else:
+            low, high = self.term("low half", whole), self.term("high half", whole)
+        return low, high
+
+    def number(self, value: Value) -> int | None:
+        number, addends = self.sums.get(value, (None, ()))
+        return None if addends else number
+
+    def permute(self, upper: Value, lower: Value, selector: Value) -> Value | None:
+        """`v_perm_b32`, if it takes whole halves."""
+        number = self.number(selector) or 0
+        picks = number & 0xFFFF, number >> 16
+        if not all(pick in _HALF_SELECTORS for pick in picks):
+            return None
+        halves = (*self.halves(lower), *self.halves(upper))
+        return self.join_halves(*(halves[_HALF_SELECTORS.index(pick)] for pick in picks))
 
     def join_halves(self, low: Value, high: Value) -> Value:
         if low == high and low in (UNDEFINED, ZERO):

@@ -165,3 +165,27 @@ def test_a_lane_of_a_vgpr_is_a_register():
     assert assembly_status(before, after.replace("s30, s2", "s30, s1")) == REFUTED
     assert assembly_status(before, after.replace("s30, s4", "s31, s4")) == REFUTED
     assert assembly_edited(before, "v9, s4, 1", "v9, s4, 1; v_mov_b32 v9, 0") == REFUTED
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("v_perm", "v_perm", PROVED),
+        ("0x7fff0000", "0x7fff", REFUTED),
+        ("v7, v2, vcc", "v2, v7, vcc", REFUTED),
+        ("0x7060302", "0x7060100", REFUTED),
+        ("0x7060302", "0x7060301", REFUTED),
+        ("v4, v4, v3", "v4, v3, v4", REFUTED),
+        ("_d16_hi", "", REFUTED),
+    ],
+)
+def test_a_high_half_may_be_chosen_where_it_lies(old, new, expected):
+    start = "v_not_b32 v1, v0; v_bfrev_b32 v2, v0; v_cmp_o_f32 vcc, v0, v0"
+    choose = """v_cndmask_b32 v3, v7, v1, vcc; v_cndmask_b32 v4, v7, v2, vcc
+        v_perm_b32 v4, v4, v3, s9; ds_write_b32 v0, v4"""
+    before = f"""{start}; v_mov_b32 v7, 0x7fff; s_mov_b32 s9, 0x5040100
+        v_lshrrev_b32 v1, 16, v1; v_lshrrev_b32 v2, 16, v2; {choose}; ds_write_b16 v0, v3"""
+    after = f"""{start}; v_mov_b32 v7, 0x7fff0000; s_mov_b32 s9, 0x7060302
+        {choose}; ds_write_b16_d16_hi v0, v3"""
+    assert assembly_status(before, after.replace(old, new), "gfx942") == expected
+    assert assembly_status(before.replace("16, v1", "15, v1"), after, "gfx942") == REFUTED
