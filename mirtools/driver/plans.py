@@ -23,6 +23,7 @@ from mirtools.mir import MirError, Position
 from mirtools.passes import Pass, Remark
 from mirtools.passes.lower.obstacles import obstacle_to_lifting, obstacle_to_mending
 from mirtools.target.assembly import Code
+from mirtools.target.kernel import state_low_bf16
 
 _PATH = "<llc's assembly>"
 
@@ -104,9 +105,7 @@ class Compilation:
         text = (run if self.stop == cuts.END else run.fork()).assembly()
         code, runner = self.read(text), replace(self.runner, remarks=[])
         try:
-            improved = improve(
-                code, passes, runner, self.options.pass_options, guarded, obeys_warnings=True
-            )
+            improved = improve(code, passes, runner, self.options.pass_options, guarded)
         except CompileError as error:
             if error.position is None or error.position.path != _PATH:
                 raise
@@ -130,5 +129,7 @@ class Compilation:
             except MirError as error:
                 message = f"cannot read llc's assembly to check it: {error.message}"
                 raise CompileError(message, error.position) from None
+            for function in self._read[text].module.functions:
+                state_low_bf16(function)
             self.runner.charge("reading assembly", started)
         return self._read[text]

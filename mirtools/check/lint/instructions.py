@@ -68,7 +68,7 @@ def _check_entry(code: IssuedCode) -> Iterator[Fault]:
             "a kernel must begin with s_mov_b64 s[64:65], 0; v_nop; "
             "global_prefetch_b8 v0, s[64:65] scope:SCOPE_SE"
         )
-        yield Fault("warning", "entry-sequence", first, message)
+        yield Fault("error", "entry-sequence", first, message)
 
 
 def _check_stepping(code: IssuedCode) -> Iterator[Fault]:

@@ -21,9 +21,11 @@ from mirtools.passes import Pass, Remark
 from mirtools.passes.base import RemarkKind
 from mirtools.passes.lower.obstacles import Obstacle, obstacle_to_lifting, obstacle_to_mending
 from mirtools.passes.options import OptionValue
-from mirtools.target.assembly import INLINE_ASM, Code
+from mirtools.target.assembly import Code
 
 REWRITTEN, MENDED, AS_READ = "all passes", "safe lowering", "the input"
+
+_NO_MEND = ("stepping", "unknown-instruction")
 
 
 class Improved(NamedTuple):
@@ -50,16 +52,15 @@ def improve(
     options: Mapping[str, OptionValue] | None = None,
     guarded: bool = True,
     reports_mends: bool = True,
-    obeys_warnings: bool = False,
 ) -> Improved:
     """Run passes for allocated code; with none, only mend. `code` is left as it is.
 
     If `guarded`, a rewrite must also pass the guard's rule. Raises CompileError if a function has
     an error that cannot be mended. Without `reports_mends`, the input is linted only if it may
-    stand. With `obeys_warnings`, a function that no pass improves is mended for warnings too.
+    stand.
     """
     source = Version(code, runner)
-    improver = _Improver(source, passes, options or {}, guarded, reports_mends, obeys_warnings)
+    improver = _Improver(source, passes, options or {}, guarded, reports_mends)
     with rare_collections():
         return improver.run()
 
@@ -83,10 +84,9 @@ class _Improver:
         options: Mapping[str, OptionValue],
         guarded: bool,
         reports_mends: bool,
-        obeys_warnings: bool,
     ) -> None:
         self.source, self.passes, self.options, self.guarded = source, passes, options, guarded
-        self.reports_mends, self.obeys_warnings = reports_mends, obeys_warnings or not passes
+        self.reports_mends = reports_mends
         # The model may be blind to what a user's pass gains.
         self.must_gain = guarded and all(map(is_built_in, passes))
         self.code, self.runner = source.code, source.runner
@@ -120,13 +120,8 @@ class _Improver:
         return self._result(chosen)
 
     def _needs_mending(self, name: str) -> bool:
-        """A mere doubt is no reason to slow code down. In inline assembly, errors only warn."""
-        return any(
-            finding.severity == "error"
-            or self.obeys_warnings
-            or any(INLINE_ASM in instr.flags for instr in (finding.instr, finding.cause) if instr)
-            for finding in self.source.findings(name)
-        )
+        """A rule that lint only warns of is obeyed all the same."""
+        return any(finding.rule not in _NO_MEND for finding in self.source.findings(name))
 
     def _rewrites(self, names: list[str]) -> dict[str, Version]:
         """One proof of the printed code serves all passes. If it fails, each is proved alone."""
@@ -233,7 +228,7 @@ class _Improver:
             own = self.pass_remarks.get(name, [])
             remarks += [remark for remark in own if plan == REWRITTEN or remark.kind != "applied"]
             if self.reports_mends:
-                remarks += self._mend_remarks(name, source.errors(name))
+                remarks += self._mend_remarks(name, version)
             remarks += map(_lint_remark, version.findings(name))
             if self.guarded:
                 self._say("applied", name, f"kept the code from {plan}")
@@ -244,8 +239,11 @@ class _Improver:
         ]
         return Improved(final.text, final.code, functions, remarks + self.remarks)
 
-    def _mend_remarks(self, name: str, errors: list[Finding]) -> Iterable[Remark]:
-        """One for each rule that the input breaks."""
+    def _mend_remarks(self, name: str, version: Version) -> Iterable[Remark]:
+        """One for each rule that the input breaks, and the version does not."""
+        left = {finding.rule for finding in version.findings(name)}
+        findings = self.source.findings(name)
+        errors = [item for item in findings if item.severity == "error" or item.rule not in left]
         for rule in dict.fromkeys(error.rule for error in errors):
             first, *others = (error for error in errors if error.rule == rule)
             more = f", and {len(others)} more" if others else ""

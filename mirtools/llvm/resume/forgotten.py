@@ -13,6 +13,7 @@ from mirtools.llvm.process import CompileError
 from mirtools.llvm.resume.cuts import FRAME_LOWERED, ISEL, Cut, before
 from mirtools.mir import Module
 from mirtools.mir.header import Entry
+from mirtools.mir.ir import IRModule
 
 NAMED_BARRIER = 'target("amdgcn.named.barrier"'
 
@@ -74,6 +75,18 @@ _FACTS = (
         _has_spilled("VGPR"),
     ),
 )
+
+
+def declare_kernels(module: Module) -> None:
+    """Give IR to MIR that has none. Without it llc counts no registers in a kernel's descriptor."""
+    infos = [function.header.mapping("machineFunctionInfo") for function in module.functions]
+    kinds = ["amdgpu_kernel " if info.get("isEntryFunction") == "true" else "" for info in infos]
+    if not module.ir.text.strip() and any(kinds):
+        named = zip(kinds, module.functions, strict=True)
+        lines = [
+            f'define {kind}void @"{item.name}"() {{\n  unreachable\n}}\n' for kind, item in named
+        ]
+        module.ir = IRModule("".join(lines))
 
 
 def count_realignment(module: Module, resumed: Cut) -> None:

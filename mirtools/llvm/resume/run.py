@@ -13,7 +13,7 @@ from mirtools.llvm.resume.caveats import caveats_of_resuming
 from mirtools.llvm.resume.cuts import Cut, stage_cut
 from mirtools.llvm.resume.dumps import check_resumable, misfits
 from mirtools.llvm.resume.fences import Fences
-from mirtools.llvm.resume.forgotten import count_realignment, restore_facts
+from mirtools.llvm.resume.forgotten import count_realignment, declare_kernels, restore_facts
 from mirtools.llvm.resume.hard_waits import harden_waits
 from mirtools.llvm.resume.scopes import renumber_scopes
 from mirtools.llvm.resume.unreadable import make_readable, order_like_straight_run
@@ -165,6 +165,7 @@ class LlcRun:
             self._fences.tag(module)
         _prepare_for_llc(module)
         if until == cuts.END:
+            declare_kernels(module)
             count_realignment(module, self.cut)
             order_like_straight_run(module)
         resume = ("-x=mir", self.cut.start_flag, *self._flags)
