@@ -54,11 +54,10 @@ def measure(code: Code) -> dict[str, Figures]:
 def _measure(function: MachineFunction, code: Code) -> Figures:
     opcodes = [instr.opcode for instr in function.walk()]
     stated = code.resources[function.name]
-    vgprs, occupancy = stated.vgprs, stated.occupancy
-    if vgprs is None or occupancy is None:
-        # llc states no occupancy for a callee, and leaves a formula where one is unknown.
-        analyses = Analyses.of(function, code.target)
-        vgprs, occupancy = analyses.registers.vgpr, analyses.waves
+    analyses = Analyses.of(function, code.target)
+    # llc leaves a formula where a callee's registers count, and knows nothing of the launch.
+    vgprs = analyses.registers.vgpr if stated.vgprs is None else stated.vgprs
+    occupancy = min(stated.occupancy or analyses.waves, analyses.waves)
     return Figures(
         model_function(function, code.target, final=True).loop_cycles,
         len(opcodes),

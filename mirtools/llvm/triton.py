@@ -22,7 +22,7 @@ from mirtools.mir.text import decode, encode
 
 _CHILD = [sys.executable, "-P", str(Path(__file__).with_name("triton_child.py"))]
 _COMPLAINT = re.compile(r"^triton-amdgpu-assembler:\S+ (.*)", re.MULTILINE)
-_BAD_IR = re.compile(r"failed to parse IR: (.*?)(?:lineno: (\d+))?$", re.MULTILINE)
+_BAD_IR = re.compile(r"failed to parse LLVM IR: (.*?)(?: at line (\d+))?$", re.MULTILINE)
 _UNFUSED = "-fp-contract=off"
 _UNDERSTOOD = ("-fp-contract=fast", _UNFUSED, "-O3", "-verify-machineinstrs")
 

@@ -12,6 +12,7 @@ from mirtools.target.assembly.blocks import Label, build_blocks
 from mirtools.target.assembly.code import INLINE_ASM, Aside, Body, Code, Location, Statement
 from mirtools.target.assembly.comments import Comments
 from mirtools.target.assembly.descriptor import Usage
+from mirtools.target.assembly.formulas import Formulas
 from mirtools.target.assembly.functions import Item, block_texts, gather_functions
 from mirtools.target.assembly.groups import apply_groups
 from mirtools.target.assembly.lifter import Lifted, lifter_for, unread_operands
@@ -112,6 +113,7 @@ class _Reader:
         self.lifter = lifter_for(target)
         self.lifted: dict[str, Lifted] = {}
         self.symbols: dict[str, int] = {}
+        self.formulas = Formulas(target.hardware)
         self.metadata: list[tuple[int, str]] = []
         self.metadata_line = 0  # where the metadata that we are inside began
         self.comments = Comments()
@@ -221,10 +223,11 @@ class _Reader:
             self.has_xnack &= name != ".amdgcn_target" or ":xnack-" not in code
             self.resources.note(self.subject, code, number)
             if name.startswith(".amdhsa_") and self.subject in self.code.descriptors:
-                self.resources.directives[self.subject][name] = "".join(arguments)
+                self.resources.directives[self.subject][name] = code[len(name) :]
 
     def _assign(self, symbol: str, expression: str, number: int) -> None:
         self.resources.note_symbol(symbol, number)
+        self.formulas.define(symbol, expression)
         value = evaluate(expression, self.symbols)
         if value is None:
             self.symbols.pop(symbol, None)
@@ -253,7 +256,10 @@ class _Reader:
         code.states_groups = self.comments.states_groups
         for name, descriptor in code.descriptors.items():
             for key, expression in self.resources.directives[name].items():
-                if (value := evaluate(expression, self.symbols)) is not None:
+                plain = evaluate(expression, self.symbols)
+                if (
+                    value := self.formulas.value(expression) if plain is None else plain
+                ) is not None:
                     descriptor[key.removeprefix(".amdhsa_")] = value
         for label, items in gather_functions(self.items, self.declared, module.path, code.target):
             if label.name in code.resources:

@@ -19,6 +19,7 @@ from mirtools import (
 from mirtools.llvm.llc import Llc
 from mirtools.llvm.resume import run
 from mirtools.llvm.source import language_of
+from mirtools.target.assembly import parse_assembly
 
 FAULTS = INPUTS / "faults"
 EMPTY = "define amdgpu_kernel void @k() {\n  ret void\n}\n"
@@ -199,3 +200,16 @@ def test_bad_ir_from_triton_is_bad_input():
     with pytest.raises(MirError, match="expected") as refusal:
         text_of(ir + EMPTY.replace("ret void", "ret"))
     assert refusal.value.exit_code == 2
+
+
+@pytest.mark.parametrize("cpu", ["gfx1250", "gfx950"])
+def test_a_descriptor_of_formulas_is_read_as_llvm_mc_reads_it(cpu):
+    assembly = llc((FAULTS / "flat_cast.ll").read_text(), cpu)
+    formulas = dict(re.findall(r"\.amdhsa_(\w+) (.*k\.\w.*)", assembly))
+    assert {"next_free_vgpr", "next_free_sgpr"} <= set(formulas)
+    words = "".join(f".long {formula}\n" for formula in formulas.values())
+    symbols = "\n".join(reversed(re.findall(r"\.set .*", assembly)))
+    command = [tool("llvm-mc"), "-triple=amdgcn-amd-amdhsa", f"-mcpu={cpu}"]
+    printed = subprocess.check_output(command, input=f"{symbols}\n{words}", text=True, timeout=60)
+    ours = parse_assembly(assembly).descriptors["k"]
+    assert [str(ours[key]) for key in formulas] == re.findall(r"\.long\s+(.*)", printed)
