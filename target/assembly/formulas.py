@@ -31,14 +31,14 @@ class Formulas:
         self._texts: dict[str, str] = {}
         self._values: dict[str, int] = {}
         self._functions: dict[str, Callable[..., int]] = {
-            "max": lambda *values: max(values),
-            "or": lambda *values: reduce(operator.or_, values),
+            "max": _largest,
+            "or": _union,
             "alignto": _align,
             "totalnumvgprs": lambda agprs, vgprs: (
                 _align(vgprs, _AGPR_ALIGNMENT) + agprs if agprs and cpu.has_mfma else vgprs
             ),
             # VCC; on CDNA also the pairs for flat scratch and XNACK, whether used or not.
-            "extrasgprs": lambda vcc, *_: 6 if cpu.has_mfma else 2 * bool(vcc),
+            "extrasgprs": lambda vcc, _flat, _xnack: 6 if cpu.has_mfma else 2 * bool(vcc),
         }
 
     def define(self, symbol: str, text: str) -> None:
@@ -91,6 +91,14 @@ class Formulas:
         if token != ")":
             raise ValueError(token)
         return values
+
+
+def _largest(*values: int) -> int:
+    return max(values)
+
+
+def _union(*values: int) -> int:
+    return reduce(operator.or_, values)
 
 
 def _align(value: int, step: int) -> int:
