@@ -15,6 +15,7 @@ BUILT_IN = {
     "amdgpu-hoist-invariants": ("trim", "HoistInvariants"),
     "amdgpu-separate-lds": ("separate_lds", "SeparateLds"),
     "amdgpu-expert-mode": ("expert_mode", "ExpertMode"),
+    "amdgpu-pack-f32": ("trim", "PackF32"),
     "coexec-scheduler": ("coexec", "CoexecScheduler"),
     "amdgpu-vgpr-msb-affinity": ("affinity", "VgprMsbAffinity"),
     "amdgpu-vgpr-recolor": ("recolor", "VgprRecolor"),

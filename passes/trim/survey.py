@@ -55,7 +55,10 @@ class Survey:
         if any(other.desc.name.startswith(_PADDING) for other in near):
             return False
         instr = step.instr
-        return not (instr in self._bundled or INLINE_ASM in instr.flags or opaque_words(instr))
+        return not (self.is_bundled(step) or INLINE_ASM in instr.flags or opaque_words(instr))
+
+    def is_bundled(self, step: Step) -> bool:
+        return step.instr in self._bundled
 
     def is_pure(self, step: Step) -> bool:
         """Whether it is free, and computes its results from the registers that it names alone."""
