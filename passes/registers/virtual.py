@@ -10,6 +10,7 @@ from mirtools.passes.registers.accesses import FIRST_VIRTUAL, Access, Span
 from mirtools.passes.registers.assigner import Assigner
 from mirtools.passes.registers.budget import Budget
 from mirtools.passes.registers.kernels.packing import NONE
+from mirtools.passes.registers.pressure import Pressure
 from mirtools.passes.registers.rewrite import half_of, physical_operand, with_bases, with_names
 from mirtools.passes.registers.webs import Webs
 from mirtools.target import Target
@@ -74,6 +75,9 @@ class VirtualCode:
     def allocated(self, webs: Webs | None = None) -> MachineFunction | None:
         """A copy with physical registers, changed as little as may be; None if they do not fit."""
         webs = webs or self.webs()
+        vector, scalar = (max(Pressure.of_file(webs, kind).held) for kind in (False, True))
+        if vector > self.budget.vgprs + self.budget.agprs or scalar > self.budget.sgprs:
+            return None
         starts = {
             origin: self.names.homes.get(name) for name, origin in webs.locator.origins.items()
         }

@@ -11,9 +11,10 @@ from mirtools.mir import Reg, RegFlag
 from mirtools.passes.registers.accesses import Access, Step
 from mirtools.passes.registers.exec_mask import reads_across_lanes
 from mirtools.passes.registers.operands import AGPR, SGPR, VGPR
+from mirtools.passes.registers.pressure import Pressure
 from mirtools.passes.registers.webs import Piece
 from mirtools.passes.trim.edits import Edits, move
-from mirtools.passes.trim.survey import Pressure, Survey
+from mirtools.passes.trim.survey import Survey
 
 _SPARE_VGPRS = 6  # tuples do not pack perfectly
 

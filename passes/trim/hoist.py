@@ -11,10 +11,11 @@ from mirtools.mir import MachineFunction, MachineInstr, Reg
 from mirtools.passes.base import Context, Pass, option
 from mirtools.passes.registers.accesses import Step
 from mirtools.passes.registers.operands import SGPR
+from mirtools.passes.registers.pressure import Pressure
 from mirtools.passes.stage import Stage
 from mirtools.passes.trim.edits import Edits
 from mirtools.passes.trim.sums import Sum, find_sums, rewrite_sum
-from mirtools.passes.trim.survey import Pressure, Slot, Survey, has_loop_with, slots_of
+from mirtools.passes.trim.survey import Slot, Survey, has_loop_with, slots_of
 from mirtools.target.footprint import EXEC, NUMBERED_REGISTERS, SCC, Footprint
 
 _SPARE_SGPRS = 4  # tuples do not pack perfectly
@@ -146,7 +147,8 @@ class _Planner:
         reads, writes = (part & ~NUMBERED_REGISTERS for part in Footprint.of(step.instr))
         if reads & self._special & ~EXEC or writes & ~SCC:
             return False
-        if reads & EXEC and not self._keeps_exec(step, entry):
+        # A saved mask stays beside its branch, where the assigner and the checker can follow it.
+        if reads & EXEC and ("SALU" in step.desc.flags or not self._keeps_exec(step, entry)):
             return False
         if not writes:
             return True

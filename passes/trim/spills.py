@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from mirtools.mir import MachineFunction, Reg
 from mirtools.passes.base import Context, Pass, option
 from mirtools.passes.registers.operands import SGPR, VGPR
+from mirtools.passes.registers.pressure import Pressure
 from mirtools.passes.registers.webs import Piece
 from mirtools.passes.stage import Stage
 from mirtools.passes.trim.copies import CoalesceCopies
 from mirtools.passes.trim.edits import Edits, move
 from mirtools.passes.trim.recompute import recompute
 from mirtools.passes.trim.slots import Area, find_areas, is_transfer
-from mirtools.passes.trim.survey import Pressure, Survey, has_loop_with
+from mirtools.passes.trim.survey import Survey, has_loop_with
 
 _SPARES = (0, 8)  # registers that are left free, in each attempt, as tuples do not pack perfectly
 

@@ -1,10 +1,9 @@
 """What the passes know of an allocated function before they edit it."""
 
 from bisect import bisect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
-from itertools import accumulate
 
 from mirtools.analysis.control_flow import Dominators
 from mirtools.analysis.loops import Loops
@@ -13,9 +12,7 @@ from mirtools.passes.coexec.hints import without_hints
 from mirtools.passes.registers import Budget, Webs
 from mirtools.passes.registers.accesses import Access, Step, Stretch
 from mirtools.passes.registers.exec_mask import reads_across_lanes
-from mirtools.passes.registers.operands import SGPR
 from mirtools.passes.registers.virtual import VirtualNames
-from mirtools.passes.registers.webs import Piece, Web
 from mirtools.target import InstrDesc, Target
 from mirtools.target.assembly import INLINE_ASM
 from mirtools.target.footprint import register_set
@@ -96,33 +93,6 @@ class Survey:
     def _bundled(self) -> set[MachineInstr]:
         headers = (instr for block in self.function.blocks for instr in block if instr.bundled)
         return {member for header in headers for member in header.walk()}
-
-
-class Pressure:
-    """How many registers some webs hold at each time."""
-
-    def __init__(self, webs: Webs, counts: Callable[[Web], bool]) -> None:
-        changes = [0] * (webs.times + 1)
-        for web in filter(counts, webs.webs):
-            for first, stop, start, end in web.pieces:
-                changes[start] += stop - first
-                changes[end] -= stop - first
-        self.held = list(accumulate(changes))
-
-    @classmethod
-    def of_file(cls, webs: Webs, is_scalar: bool) -> "Pressure":
-        return cls(webs, lambda web: (web.bank == SGPR) == is_scalar)
-
-    def add(self, pieces: Iterable[Piece], sign: int = 1) -> None:
-        for first, stop, start, end in pieces:
-            change = sign * (stop - first)
-            self.held[start:end] = [held + change for held in self.held[start:end]]
-
-    def peak(self, pieces: Iterable[Piece]) -> tuple[int, int]:
-        """The most that are held while any of these pieces is, and the first time for that."""
-        spans = {(start, end) for _, _, start, end in pieces}
-        most, start = max(((max(self.held[a:b]), a) for a, b in spans), default=(0, 0))
-        return most, self.held.index(most, start) if spans else 0
 
 
 def slots_of(access: Access) -> Iterator[Slot]:
