@@ -12,6 +12,7 @@ BUILT_IN = {
     "si-materialize-wmma-scale": ("wmma_scale", "MaterializeWmmaScale"),
     "amdgpu-coalesce-copies": ("trim", "CoalesceCopies"),
     "amdgpu-promote-spills": ("trim", "PromoteSpills"),
+    "amdgpu-fold-shifts": ("trim", "FoldShifts"),
     "amdgpu-hoist-invariants": ("trim", "HoistInvariants"),
     "amdgpu-separate-lds": ("separate_lds", "SeparateLds"),
     "amdgpu-expert-mode": ("expert_mode", "ExpertMode"),

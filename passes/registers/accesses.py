@@ -13,7 +13,7 @@ from functools import cache
 from typing import Final, NamedTuple
 
 from mirtools.analysis.lanes import is_debug
-from mirtools.mir import MachineBasicBlock, MachineFunction, MachineInstr, Reg, RegFlag
+from mirtools.mir import Imm, MachineBasicBlock, MachineFunction, MachineInstr, Reg, RegFlag
 from mirtools.passes.registers import operands as o
 from mirtools.target import InstrDesc, Target
 from mirtools.target.registers import BANK_START, numbered_register
@@ -215,7 +215,9 @@ def _tie(step: Step) -> None:
 def _narrow_to_selected(step: Step) -> None:
     for access in step.accesses:
         if (place := step.demands.selected.get(access.place)) is not None and access.width == 2:
-            selected = o.selected_dwords(getattr(step.instr.operands[place], "value", 4))
+            modifiers = step.instr.operands[place]
+            assert type(modifiers) is Imm
+            selected = o.selected_dwords(step.desc, modifiers.value)
             access.halves = selected << 2 * (access.first - access.origin)
             access.unread = {0b1100: 1, 0b0011: 2}.get(selected, 0)
 

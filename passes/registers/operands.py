@@ -27,7 +27,7 @@ MOVES: Final = {
 }
 VECTOR_MOVES: Final = frozenset(MOVES.values())
 
-_PACKED_F32 = re.compile(r"V_PK_(ADD|MUL|FMA)_F32")
+_PACKED_F32 = re.compile(r"V_PK_(ADD|MUL|FMA)_F32|V_PK_MOV_B32")
 
 
 class Limits(NamedTuple):
@@ -116,9 +116,10 @@ def is_bankless_move(instr: MachineInstr) -> bool:
     return type(source) is Reg or -16 <= getattr(source, "value", 99) <= 64
 
 
-def selected_dwords(modifiers: int) -> int:
+def selected_dwords(desc: InstrDesc, modifiers: int) -> int:
     """Which of its two registers a packed F32 source reads, as a set of 16-bit halves."""
-    return sum({0b1100 if modifiers & high else 0b0011 for high in READS_HIGH})
+    selectors = READS_HIGH[:1] if desc.name == "V_PK_MOV_B32" else READS_HIGH
+    return sum({0b1100 if modifiers & high else 0b0011 for high in selectors})
 
 
 def keeps_old_bits(instr: MachineInstr, desc: InstrDesc) -> bool:

@@ -11,9 +11,10 @@ from typing import NamedTuple, TypeVar
 from mirtools.mir import Imm, MachineFunction, Operand, Reg, RegFlag
 from mirtools.passes.base import Context, Pass
 from mirtools.passes.registers.accesses import Span, Step
-from mirtools.passes.registers.operands import VGPR
+from mirtools.passes.registers.operands import SGPR, VGPR
 from mirtools.passes.stage import Stage
 from mirtools.passes.trim.edits import Edits
+from mirtools.passes.trim.shuffles import find_shuffled, unshuffle
 from mirtools.passes.trim.survey import Slot, Survey, has_loop_with
 from mirtools.target import cpus_where
 from mirtools.target.constant_bus import INLINE_F32
@@ -27,12 +28,13 @@ _PACKED = {
     for name in ("ADD", "MUL", "FMA")
     for form in ("e32", "e64")
 }
+_OPCODES = {*_PACKED, *_PACKED.values()}
 _FENCES = ("SCHED_", "IGLP", "S_SETPRIO", "INLINEASM")
 _REACH = 48  # instructions that the first of a pair may sink
 
 
 class _Half(NamedTuple):
-    """`operands` has the result and then the sources: a VGPR's slot, or an inline constant."""
+    """`operands` has the result and then the sources: a slot, or an inline constant."""
 
     step: Step
     opcode: str
@@ -57,9 +59,14 @@ class PackF32(Pass):
     cpus = cpus_where(lambda cpu: cpu.has_mfma)
 
     def run(self, function: MachineFunction, context: Context) -> None:
-        if not has_loop_with(function, lambda instr: instr.opcode in _PACKED):
+        if not has_loop_with(function, lambda instr: instr.opcode in _OPCODES):
             return
         survey = Survey(function, context.target)
+        if shuffled := find_shuffled(survey):
+            edits = Edits(survey)
+            if (count := unshuffle(shuffled, edits)) and edits.commit(function):
+                context.applied(None, f"{count} packed operations are split, to spare moves")
+                survey = Survey(function, context.target)
         pairs = _Pairs(survey)
         for stretch in survey.webs.timeline:
             if survey.loops.depth(stretch.block.number):
@@ -124,7 +131,8 @@ class _Pairs:
         return False
 
     def apply(self, edits: Edits) -> None:
-        registers = {pair: edits.code.new(VGPR, 2) for pair, _ in self._places.values()}
+        webs = self._survey.webs.webs
+        registers = {pair: edits.code.new(webs[pair].bank, 2) for pair, _ in self._places.values()}
         for web, (pair, half) in self._places.items():
             for step, access in self._survey.webs.webs[web].accesses:
                 instr = edits.virtual(step)
@@ -179,7 +187,7 @@ class _Pairs:
         operands: list[Slot | Imm] = []
         for name in names:
             access, operand = step.access_at(desc.index[name]), desc.operand(instr, name)
-            if access and access.bank == VGPR and not access.kept:
+            if access and not access.kept:
                 operands.append((access.web, access.first))
             elif type(operand) is Imm and operand.value % (1 << 32) in INLINE_F32 | {0}:
                 operands.append(operand)
@@ -205,6 +213,9 @@ class _Pairs:
         """Whether a pair of registers holds `low`, and `high` after it or in the same register."""
         if isinstance(low, Imm) or isinstance(high, Imm):
             return low == high
+        web = self._survey.webs.webs[low[0]]
+        if low != high and SGPR in (web.bank, self._survey.webs.webs[high[0]].bank):
+            return False  # the constant bus carries one
         placed = [new.get(web) or self._places.get(web) for web, _ in (low, high)]
         if placed[0] or placed[1]:
             return (
@@ -215,7 +226,6 @@ class _Pairs:
         if self._is_single(low[0]) and self._is_single(high[0]):
             new |= {high[0]: (low[0], 1), low[0]: (low[0], 0)}
             return True
-        web = self._survey.webs.webs[low[0]]
         is_pair = high in (low, (low[0], low[1] + 1)) and low[1] % 2 == 0 and low[1] + 2 <= web.stop
         return (
             is_pair

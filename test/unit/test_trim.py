@@ -4,17 +4,18 @@ import re
 
 import pytest
 from check_pairs import file_verdict
-from trim_programs import crowded_kernel, kernel_text, random_kernel, results
+from trim_programs import arithmetic_kernel, crowded_kernel, kernel_text, random_kernel, results
 
 from mirtools import CompileOptions
 from mirtools.driver.assembly import compile_assembly
-from mirtools.passes.trim import copies, hoist, recompute, sums
+from mirtools.passes.trim import copies, hoist, packing, recompute, shifts, sums
 
 COPIES, SPILLS, HOIST = PASSES = [
     "amdgpu-coalesce-copies",
     "amdgpu-promote-spills",
     "amdgpu-hoist-invariants",
 ]
+SHIFTS, PACK = "amdgpu-fold-shifts", "amdgpu-pack-f32"
 
 
 def compiled(text, passes, check=True):
@@ -50,21 +51,40 @@ def test_random_loops_store_the_same_for_any_trip_count(cpu):
             "_is_invariant",
             lambda self, step, _: self._survey.is_pure(step) and step.desc.name.startswith("V_XOR"),
         ),
+        (SHIFTS, shifts, "_reaches", True),
+        (PACK, packing, "_node", lambda step, _: packing._Node(step, set(), set())),
         (HOIST, sums, "_last", True),
         (SPILLS, recompute._Recomputer, "_is_constant", True),
     ],
-    ids=["live values share", "variant hoisted", "stale term", "stale source"],
+    ids=[
+        "live values share",
+        "variant hoisted",
+        "stale shift",
+        "dependence lost",
+        "stale term",
+        "stale source",
+    ],
 )
 def test_a_pass_without_one_of_its_rules_is_not_proved(name, owner, rule, answer, monkeypatch):
     monkeypatch.setattr(owner, rule, answer if callable(answer) else lambda *_: answer)
     for seed in range(60):
-        text = random_kernel(seed, "gfx950")
+        text = arithmetic_kernel(seed) if name in (SHIFTS, PACK) else random_kernel(seed, "gfx950")
         output, _ = compiled(text, [name], check=False)
         if file_verdict(text, output).status == "proved":
             assert results(output, [3]) == results(text, [3]), seed
         elif results(output, [3]) != results(text, [3]):
             return
     pytest.fail("no mutation was harmful")
+
+
+def test_packing_and_folding_keep_every_bit():
+    applied = set()
+    for seed in range(6):
+        text = arithmetic_kernel(seed)
+        output, names = compiled(text, [SHIFTS, PACK])
+        assert results(output) == results(text), seed
+        applied |= names
+    assert applied.issuperset([SHIFTS, PACK])
 
 
 def test_accumulators_make_room_for_what_the_loop_copies():

@@ -135,6 +135,52 @@ def random_kernel(seed, cpu):
     return kernel_text(setup, loop, finish, cpu)
 
 
+def arithmetic_kernel(seed):
+    """A loop of F32 arithmetic, on single registers and on shuffled pairs, that rounds to BF16."""
+    rng = random.Random(seed)
+    names = [f"v{n}" for n in range(2, 14)]
+    setup = ["s_mov_b32 s8, 0x5040100", "s_mov_b32 s9, 0.5", "v_mov_b32 v20, 0x7fff"]
+    setup += ["v_mov_b32 v21, 0", "v_lshrrev_b32 v22, 4, v0"]
+    for name in names:
+        setup += [f"v_add_u32 {name}, {rng.randrange(60)}, v0", f"v_cvt_f32_u32 {name}, {name}"]
+        setup += [f"v_mul_f32 {name}, 0x39000000, {name}"]
+
+    def statement():
+        result, a, b, c = rng.choices(names, k=4)
+        first, other = rng.choices(range(2, 13, 2), k=2)
+        pair, second = f"v[{first}:{first + 1}]", f"v[{other}:{other + 1}]"
+        rounding = []
+        for temp, source in (("v16", a), ("v17", b)):
+            rounding += [f"v_lshrrev_b32 {temp}, 16, {source}", f"v_cmp_lt_f32 vcc, {a}, {c}"]
+            rounding += [f"v_fmac_f32 {source}, 0.5, {c}"] * (rng.random() < 0.3)
+            rounding += [f"v_cndmask_b32 {temp}, v20, {temp}, vcc"]
+        stored = ["ds_write_b16 v22, v17", "ds_read_u16 v17, v22", "s_waitcnt lgkmcnt(0)"]
+        return rng.choice(
+            [
+                [f"v_add_f32 {result}, {a}, {b}"],
+                [f"v_add_f32 {result}, -{a}, {b}"],
+                [f"v_mul_f32 {result}, {rng.choice([a, 's9', '0.5'])}, {b}"],
+                [f"v_fma_f32 {result}, {a}, 0.5, -{c}"],
+                [
+                    f"v_mov_b32 v14, {a}",
+                    f"v_mov_b32 v15, {b}",
+                    f"v_pk_add_f32 {pair}, v[14:15], {second}",
+                ],
+                [
+                    *rounding,
+                    *stored * rng.randrange(2),
+                    "v_perm_b32 v16, v16, v17, s8",
+                    "v_xad_u32 v21, v21, v16, v21",
+                ],
+            ]
+        )
+
+    loop = [line for _ in range(24) for line in statement()]
+    kept = enumerate([*names, "v21"])
+    finish = [f"global_store_dword v0, {name}, s[4:5] offset:{4 * at}" for at, name in kept]
+    return kernel_text(setup, loop, finish, "gfx942", lds=512)
+
+
 def crowded_kernel(accumulators=62, addresses=8):
     """Accumulators fill the VGPRs, so values that the loop's vector ALU needs lie in AGPRs."""
     tuples = [f"v[{4 + 4 * n}:{7 + 4 * n}]" for n in range(accumulators)]

@@ -22,6 +22,7 @@ from mirtools.target.kernel import state_launch
 DEFAULT_PASSES = (
     "amdgpu-coalesce-copies",
     "amdgpu-promote-spills",
+    "amdgpu-fold-shifts",
     "amdgpu-hoist-invariants",
     "amdgpu-separate-lds",
     "coexec-scheduler",
