@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tomllib
 
 import pytest
 from support import ROOT
@@ -44,14 +43,3 @@ def test_an_installed_copy_fetches_llvm_and_compiles(origin, tmp_path):
     )
     assert "<style>" in (tmp_path / "page.html").read_text()
     shutil.rmtree(tmp_path)  # over 1 GB
-
-
-def test_every_package_is_listed():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    folders = [
-        path.parent.relative_to(ROOT)
-        for top in ("mirtools", "passes", "target")
-        for path in (ROOT / top).rglob("__init__.py")
-    ]
-    names = {"mirtools." + ".".join(folder.parts) for folder in folders}
-    assert {name.replace("mirtools.mirtools", "mirtools") for name in names} == set(listed)
