@@ -103,7 +103,7 @@ def hold_contest(
     if "tt.int_to_ptr" in ir or "!tt.ptr<!tt.ptr" in ir:
         reason = "the kernel makes pointers from numbers, so its memory cannot be copied"
         return Comparison(name, reason=reason, _settle=settle)
-    modelled = result["after"]["loop_cycles"] / (result["before"]["loop_cycles"] or 1) or 1.0
+    modelled = result["after"]["loop_clocks"] / (result["before"]["loop_clocks"] or 1) or 1.0
     start = execute or Launch.on_gpu
     expected = _launched(launch, theirs, start)
     if differences := _differences(expected, _launched(launch, ours, start)):

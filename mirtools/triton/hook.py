@@ -187,7 +187,7 @@ def summary(compiled: Any) -> str:
         return f"@{name}: compiled without mirtools"
     if not result["applied"]:
         return f"@{name}: left to Triton, because {result['reason']}"
-    labels = {"loop_cycles": "modelled loop cycles", "vgprs": "VGPRs", "occupancy": "occupancy"}
+    labels = {"loop_clocks": "modelled loop clocks", "vgprs": "VGPRs", "occupancy": "occupancy"}
     before, after = result["before"], result["after"]
     changes = [f"{label} {before[key]} -> {after[key]}" for key, label in labels.items()]
     if measured := result.get("measured"):

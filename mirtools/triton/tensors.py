@@ -10,6 +10,12 @@ import numpy as np
 class Array(np.ndarray[Any, Any]):
     """A NumPy array that Triton takes for a tensor."""
 
+    @property
+    def dtype(self) -> Any:
+        """Triton remembers a type by its hash, which NumPy's FP8 types share. A name's differs."""
+        kind = np.asarray(self).dtype
+        return kind.name if kind.name.startswith("float8") else kind
+
     def data_ptr(self) -> int:
         return int(self.ctypes.data)
 
@@ -56,10 +62,10 @@ def copied(value: Any) -> Any:
     def copy_of(tensor: Any) -> Any:
         if not isinstance(tensor, np.ndarray):
             return copy.deepcopy(tensor.detach() if hasattr(tensor, "detach") else tensor, copies)
-        root = _root(tensor)
+        root, plain = np.asarray(_root(tensor)), np.asarray(tensor)
         buffer = copies.setdefault(id(root), root.ravel("K").copy())
         offset = tensor.ctypes.data - root.ctypes.data
-        view = np.ndarray(tensor.shape, tensor.dtype, buffer.view(np.uint8), offset, tensor.strides)
+        view = np.ndarray(plain.shape, plain.dtype, buffer.view(np.uint8), offset, plain.strides)
         return view.view(type(tensor))
 
     return map_tensors(value, copy_of)

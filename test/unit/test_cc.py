@@ -48,16 +48,17 @@ def both(folder, *flags, compiler=CLANG):
 )
 def test_the_host_object_holds_our_code(flags, tmp_path):
     cpus = [f"--offload-arch={cpu}" for cpu in ("gfx950:xnack-", "gfx90a")]
-    plain, ours = both(tmp_path, *cpus, *flags)
+    plain, ours = both(tmp_path, *cpus, *flags, "-MD", "-MT", "target")
     assert (ours.returncode, ours.stderr) == (0, plain.stderr)
     assert_improved(tmp_path / "ours.o", tmp_path / "plain.o", "gfx950")
+    if flags != ["-save-temps"]:
+        assert "hip_runtime.h" in (tmp_path / "ours.d").read_text()
+        assert (tmp_path / "ours.d").read_text() == (tmp_path / "plain.d").read_text()
 
 
-def test_other_cpus_line_tables_and_dependencies_are_the_compiler_s(tmp_path):
+def test_other_cpus_and_line_tables_are_the_compiler_s(tmp_path):
     cpus = ["--offload-arch=gfx942", "--offload-arch=gfx90a", "--cuda-device-only"]
-    both(tmp_path, *cpus, "-g", "-MD", "-MT", "target")
-    assert "hip_runtime.h" in (tmp_path / "ours.d").read_text()
-    assert (tmp_path / "ours.d").read_text() == (tmp_path / "plain.d").read_text()
+    both(tmp_path, *cpus, "-g")
     images = {}
     for name in ("plain", "ours"):
         for cpu in ("gfx90a", "gfx942"):

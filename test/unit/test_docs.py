@@ -67,7 +67,7 @@ def assert_shows(expected, output):
 
 def pages_with_examples():
     for page in filter(lambda page: BLOCK.search(page.read_text()), PAGES):
-        marks = [pytest.mark.triton] if page.name == "triton.md" else []
+        marks = [getattr(pytest.mark, page.stem)] if page.stem in ("triton", "hip") else []
         yield pytest.param(page, id=name_of(page), marks=marks)
 
 
@@ -121,11 +121,13 @@ def test_the_tutorial_shows_the_example_pass():
 
 # What makes each benchmark small.
 SMALL_RUNS = {
+    "assembly_mutations": "mx_fp8_divergent --mutations=4",
     "batch": "mx_fp8_unpaired mx_fp8_mixed",
     "checker": "mx_fp8_unpaired --mutations=5",
     "coissue": "mx_fp8_mixed gfx950/attn_bf16_128x64",
     "fuzz_assembly": "--count=200",
     "fuzz_mir": "--count=200",
+    "interrupts": "--runs=6",
     "reading": "--instructions=2000",
     "recolor": "gemm_f16_128x128x64_w2 --repeats=1",
     "scaling": "gfx950/attn_bf16_128x64 --sizes 1 2",

@@ -71,11 +71,11 @@ def test_the_hook_gives_a_better_code_object(cpu, name, tmp_path, capfd):
     with enable():
         ours = config(cpu, name).compile(cpu)
     before, after, result = figures(normal, cpu), figures(ours, cpu), ours.metadata.mirtools
-    assert after.loop_cycles < before.loop_cycles
+    assert after.loop_clocks < before.loop_clocks
     assert after.regression_from(before) == ""
     assert (result["before"], result["after"]) == (before._asdict(), after._asdict())
     assert [remark for remark in result["remarks"] if remark["kind"] == "warning"] == []
-    assert f"cycles {before.loop_cycles} -> {after.loop_cycles}" in summary(ours)
+    assert f"clocks {before.loop_clocks} -> {after.loop_clocks}" in summary(ours)
     assert ours.asm["original_amdgcn"] == normal.asm["amdgcn"]
     for side in ("original_amdgcn", "amdgcn"):
         (tmp_path / f"{side}.s").write_text(ours.asm[side])
@@ -197,7 +197,7 @@ def test_a_user_s_pass_runs_at_its_stage(stage, tmp_path):
 
 def test_an_unproved_pass_is_dropped_with_a_warning_unless_the_check_is_off(tmp_path):
     body = "next(b for b in function.blocks if len(b.instructions) > 9).instructions.pop(3)"
-    with pytest.warns(UserWarning, match="dropped mine on @attention.*check=False"):
+    with pytest.warns(UserWarning, match="(?s)dropped mine on @attention.*check=False"):
         checked = hooked(load_passes=user_pass(tmp_path, body), passes=["mine"])
     unchecked = hooked(load_passes=user_pass(tmp_path, body), passes=["mine"], check=False)
     assert figures(unchecked).instructions < figures(checked).instructions
@@ -226,7 +226,7 @@ def test_a_kernel_with_a_repr_is_known_by_its_function_and_by_its_name():
 @pytest.mark.parametrize(
     ("variables", "expected"),
     [
-        ({"MIRTOOLS_TRITON": "1"}, "modelled loop cycles"),
+        ({"MIRTOOLS_TRITON": "1"}, "modelled loop clocks"),
         ({"MIRTOOLS_TRITON": "1", "MIRTOOLS_TRITON_KERNELS": "a, b"}, "without mirtools"),
         ({"MIRTOOLS_TRITON": "0"}, "without mirtools"),
         ({"MIRTOOLS_TRITON": "yes please"}, "MIRTOOLS_TRITON has no effect"),

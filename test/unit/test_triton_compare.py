@@ -65,6 +65,15 @@ def test_run_passes_tuples_floats_views_and_none():
     np.testing.assert_array_equal(target, [0] * 4 + [n + 0.5 for n in range(99)] + [0])
 
 
+def test_fp8_types_are_told_apart():
+    import ml_dtypes
+
+    for kind in (ml_dtypes.float8_e5m2fnuz, ml_dtypes.float8_e4m3fnuz):
+        source, target = np.full(64, 1.5, kind), np.zeros(64, np.float32)
+        run(triton.jit(samples.scale), (1,), (source, 1), target, 2.0, 64, None, 64, arch="gfx942")
+        assert (target == 3).all()
+
+
 def test_run_passes_a_tensor_descriptor():
     from triton.tools.tensor_descriptor import TensorDescriptor
 
