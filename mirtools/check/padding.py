@@ -61,17 +61,22 @@ def _gaps_with(
     block: Block, unexplained: dict[Hashable, set[int]]
 ) -> Iterator[tuple[MachineInstr | None, list[MachineInstr], MachineInstr | None]]:
     """The unexplained pauses between two instructions; None stands for an end of the block."""
-    working = {instr for stretch in block.stretches for instr in stretch.instrs}
-    previous, padding = None, []
-    for instr in (instr for stretch in block.stretches for instr in stretch.code):
-        if instr.opcode in _PAUSES:
+    working: dict[MachineInstr, bool] = {}  # whether it has an effect
+    for stretch in block.stretches:
+        for instr, step in zip(stretch.instrs, stretch.steps, strict=True):
+            working[instr] = working.get(instr, False) or step.effect is not None
+    previous = effect = None
+    padding: list[MachineInstr] = []
+    for instr in [*(instr for stretch in block.stretches for instr in stretch.code), None]:
+        if instr and instr.opcode in _PAUSES:
             padding += [instr] * ((instr.line, instr.content) in unexplained)
-        elif instr in working:
+        elif instr is None or instr in working:
+            # XCNT counts accesses, so arithmetic before it is no neighbour.
+            is_replay = all(pause.opcode == REPLAY_WAIT for pause in padding)
             if padding:
-                yield previous, padding, instr
+                yield effect if is_replay else previous, padding, instr
             previous, padding = instr, []
-    if padding:
-        yield previous, padding, None
+            effect = instr if instr and working[instr] else effect
 
 
 def _names(trace: Trace) -> dict[MachineInstr | None, list[Hashable]]:

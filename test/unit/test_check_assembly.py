@@ -321,3 +321,13 @@ def test_any_code_may_be_given_more_waits_and_nops():
     assert assembly_edited(code, "v5, v4", "v5, v3") != PROVED
     assert assembly_edited(code, "0xd1000000;", "0xd1000000; s_nop 0;") != PROVED
     assert assembly_edited(f".long 0xbf820001; {READ}", READ, f"s_nop 0; {READ}") == UNDECIDED
+
+
+def test_an_unexplained_wait_for_xcnt_stays_between_its_accesses():
+    load, other = "global_load_b32 v4, v0, s[0:1]", "v_not_b32 v5, v0"
+    code = f"{load}; {other}; s_wait_xcnt 0; global_store_b32 v0, v0, s[2:3]; s_wait_loadcnt 0"
+    assert (
+        assembly_edited(code, f"{other}; s_wait_xcnt 0", f"s_wait_xcnt 0; {other}", "gfx1250")
+        == PROVED
+    )
+    assert assembly_edited(code, "s_wait_xcnt 0;", "", "gfx1250") == REFUTED
