@@ -72,9 +72,9 @@ def translate_operation(
     desc: InstrDesc,
     effect: Effect | None,
     extra: Fields,
-    is_described: bool = True,
+    is_from_assembly: bool = False,
 ) -> None:
-    """With `is_described`, the memory operands are part of what an access is."""
+    """In code from assembly, memory operands are made up, and an index may reach any register."""
     form, operands = form_of(desc), instr.operands
     slots, inactive = form.slots, form.inactive
     fields = list(extra)
@@ -115,10 +115,11 @@ def translate_operation(
     results = [dword for operand in written for dword in builder.write(operand)]
     indexes = form.indexes_registers or _is_indexed_move(instr, desc)
     if indexes:
-        fields.append(("indexed", _indexed_places(builder, instr)))
+        places = _register_names(instr) if is_from_assembly else _indexed_places(builder, instr)
+        fields.append(("indexed", places))
     if form.names_matter:
         fields.append(("registers", _register_names(instr)))
-    if effect and is_described and instr.memory_operands:
+    if effect and not is_from_assembly and instr.memory_operands:
         fields.append(("memory", instr.memory_operands))
     _add_implicit(builder, instr, desc, implicit, sources, results, effect is not None, indexes)
 

@@ -12,7 +12,7 @@ from mirtools.check.translation import PADDING
 from mirtools.check.unexplained import REPLAY_WAIT, field_counts, find_unexplained
 from mirtools.mir import Imm, MachineFunction, MachineInstr, Reg
 from mirtools.target import Target
-from mirtools.target.counters import ALU_WAIT
+from mirtools.target.counters import ALU_WAIT, ends_replay
 
 _PAUSES = PADDING | {ALU_WAIT, REPLAY_WAIT}
 
@@ -29,12 +29,20 @@ def compare_padding(execution: Execution, original: MachineFunction) -> Iterator
     elif unexplained := find_unexplained(original, before.locations.target):
         for place, traces in execution.traces.items():
             yield from _compare_neighbours(
-                before.blocks[place], after.blocks[place], traces, unexplained
+                before.blocks[place],
+                after.blocks[place],
+                traces,
+                unexplained,
+                before.locations.target,
             )
 
 
 def _compare_neighbours(
-    old: Block, new: Block, traces: list[Trace], unexplained: dict[Hashable, set[int]]
+    old: Block,
+    new: Block,
+    traces: list[Trace],
+    unexplained: dict[Hashable, set[int]],
+    target: Target,
 ) -> Iterator[Finding]:
     """What no rule explains may be a newer compiler's workaround, and stays where it is."""
     gaps = list(_gaps_with(old, unexplained))
@@ -51,8 +59,21 @@ def _compare_neighbours(
             [at for name in was[end] for at in positions.get(name, ())] if end in was else [default]
             for end, default in ((previous, -1), (following, len(code)))
         )
-        spans = (code[start + 1 : stop] for start in starts for stop in stops)
-        if not any(_does_as_much(span, padding, unexplained) for span in spans):
+        others = [pause for pause in padding if pause.opcode != REPLAY_WAIT]
+        counts = [
+            n for pause in padding if pause not in others for n in field_counts(pause).values()
+        ]
+        is_kept = any(
+            all(_has_drained(code, stop, count, target) for count in counts)
+            and (
+                not others
+                or any(
+                    _does_as_much(code[start + 1 : stop], others, unexplained) for start in starts
+                )
+            )
+            for stop in stops
+        )
+        if not is_kept:
             reason = f"no rule explains {quote(padding[0])}, so it must stay between its neighbours"
             yield refuted(f"bb.{new.source.number}: {reason}")
 
@@ -61,22 +82,29 @@ def _gaps_with(
     block: Block, unexplained: dict[Hashable, set[int]]
 ) -> Iterator[tuple[MachineInstr | None, list[MachineInstr], MachineInstr | None]]:
     """The unexplained pauses between two instructions; None stands for an end of the block."""
-    working: dict[MachineInstr, bool] = {}  # whether it has an effect
-    for stretch in block.stretches:
-        for instr, step in zip(stretch.instrs, stretch.steps, strict=True):
-            working[instr] = working.get(instr, False) or step.effect is not None
-    previous = effect = None
-    padding: list[MachineInstr] = []
-    for instr in [*(instr for stretch in block.stretches for instr in stretch.code), None]:
-        if instr and instr.opcode in _PAUSES:
+    working = {instr for stretch in block.stretches for instr in stretch.instrs}
+    previous, padding = None, []
+    for instr in (instr for stretch in block.stretches for instr in stretch.code):
+        if instr.opcode in _PAUSES:
             padding += [instr] * ((instr.line, instr.content) in unexplained)
-        elif instr is None or instr in working:
-            # XCNT counts accesses, so arithmetic before it is no neighbour.
-            is_replay = all(pause.opcode == REPLAY_WAIT for pause in padding)
+        elif instr in working:
             if padding:
-                yield effect if is_replay else previous, padding, instr
+                yield previous, padding, instr
             previous, padding = instr, []
-            effect = instr if instr and working[instr] else effect
+    if padding:
+        yield previous, padding, None
+
+
+def _has_drained(code: list[MachineInstr], stop: int, count: int, target: Target) -> bool:
+    """Whether XCNT is at most `count` before `code[stop]`. Some instructions wait for it too."""
+    for at in reversed(range(stop)):
+        desc = target.desc(code[at])
+        if desc.name == REPLAY_WAIT or ends_replay(desc):
+            if max(field_counts(code[at]).values(), default=0) <= count:
+                return True
+        elif target.hardware.counters.replay_queue(desc) and (count := count - 1) < 0:
+            break
+    return False
 
 
 def _names(trace: Trace) -> dict[MachineInstr | None, list[Hashable]]:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from mirtools.check.effects import ORDERED, WAIT, Effect, effect_of
+from mirtools.check.forms import form_of
 from mirtools.check.locations import Location, physical
 from mirtools.check.moves import translator_of
 from mirtools.check.operations import Fields, stray_operands, translate_operation
@@ -121,7 +122,8 @@ class Translator:
             translate_lane(builder, instr, lane)
             if extra == _RELOAD:
                 return
-        is_foreign = rules.is_from_assembly and (_leaves(desc) or desc.is_unknown)
+        is_opaque_write = desc.is_unknown or form_of(desc).indexes_registers
+        is_foreign = rules.is_from_assembly and (_leaves(desc) or is_opaque_write)
         cause = self._observe_unnamed(instr, desc) if is_foreign else ()
         if _returns(desc):
             self._observe_callers_registers()
@@ -129,8 +131,9 @@ class Translator:
             self._observe("the stack pointer", [_STACK_POINTER])
         # The address that a bundle computes from the program counter is the same anywhere.
         effect = None if extra else effect_of(instr, desc, cpu, rules.is_from_assembly)
-        translate_operation(builder, instr, desc, effect, extra, not rules.is_from_assembly)
-        if is_foreign and desc.is_unknown:
+        effect = Effect(ORDERED) if is_foreign else effect
+        translate_operation(builder, instr, desc, effect, extra, rules.is_from_assembly)
+        if is_foreign and is_opaque_write and "MOVRELS_" not in desc.name:
             self._overwrite(self._within_reach(instr, desc), cause)
         elif "Call" in desc.flags:
             kept = {dword for result in instr.defs() for dword in builder.place(result).dwords}
@@ -138,7 +141,11 @@ class Translator:
             self._overwrite([at for at in self._named_registers() if at not in kept], cause)
 
     def _within_reach(self, instr: MachineInstr, desc: InstrDesc) -> list[Location]:
-        """Assembly does not say what a call, a return, a data word or an unknown opcode uses."""
+        """Assembly does not say what a call, a return, an index or an unknown opcode uses."""
+        if form_of(desc).indexes_registers and not desc.is_unknown:
+            bank = "vgpr" if "VALU" in desc.flags else "sgpr"
+            reach = range(physical(bank, 0), physical("agpr" if bank == "vgpr" else "ttmp", 0))
+            return [dword for dword in self._named_registers() if dword in reach]
         if not desc.is_unknown or instr.opcode.startswith("."):
             return self._named_registers()
         places = [self.builder.place(op).dwords for op in instr.operands if type(op) is Reg]

@@ -331,3 +331,25 @@ def test_an_unexplained_wait_for_xcnt_stays_between_its_accesses():
         == PROVED
     )
     assert assembly_edited(code, "s_wait_xcnt 0;", "", "gfx1250") == REFUTED
+    assert assembly_edited(code, "s_wait_xcnt 0", "s_set_vgpr_msb 0", "gfx1250") == PROVED
+    assert (
+        assembly_edited(
+            code, f"{load}; {other}; s_wait_xcnt 0", f"s_wait_xcnt 0; {load}", "gfx1250"
+        )
+        == REFUTED
+    )
+
+
+@pytest.mark.parametrize("move", ["v_movrels_b32 v8, v4", "v_movreld_b32 v4, v8; v_mov_b32 v8, v5"])
+def test_an_index_may_reach_any_register(move):
+    code = f"v_mov_b32 v4, 1; v_mov_b32 v5, 1; v_mov_b32 v9, 1; s_mov_b32 m0, s1; {move}"
+    code += "; ds_store_b32 v0, v8"
+    assert (
+        assembly_edited(code, "s_mov_b32 m0, s1", "s_mov_b32 s9, s1; s_mov_b32 m0, s9", "gfx1250")
+        == PROVED
+    )
+    for old, new in (("v9, 1", "v9, 2"), ("m0, s1", "m0, s2"), (move, move.replace("v4", "v5"))):
+        assert assembly_edited(code, old, new, "gfx1250") == REFUTED
+    assert (
+        assembly_edited(code, move, "v_movreld_b32 v4, v8; v_mov_b32 v8, 1", "gfx1250") == REFUTED
+    )

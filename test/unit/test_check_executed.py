@@ -23,6 +23,7 @@ START = """s_load_dwordx2 s[8:9], s[0:1], 0x0; s_load_dword s4, s[0:1], 0x8; s_w
 END = """.LBB0_9:; s_waitcnt vmcnt(0) lgkmcnt(0); v_add_u32 v2, s5, v2
     global_store_dwordx4 v8, v[2:5], s[8:9] offset:1024"""
 TEST = "s_add_i32 s4, s4, -1; s_cmp_lg_u32 s4, 0; s_cbranch_scc{} .LBB0_{}"
+MASKED = "s_and_saveexec_b64 s[12:13], s[10:11]; {}; s_or_b64 exec, exec, s[12:13]"
 LOADED, READ = "s_waitcnt vmcnt(0)", "s_waitcnt lgkmcnt(0)"
 
 
@@ -55,7 +56,7 @@ def statement(rng):
             f"scratch_load_dword {a}, off, off offset:{4 * lane}; {LOADED}",
             f"scratch_store_dword off, {a}, off offset:{4 * lane}",
             rng.choice((f"v_writelane_b32 v9, s5, {lane}", "v_readlane_b32 s5, v9, 0")),
-            f"s_and_saveexec_b64 s[12:13], s[10:11]; {arithmetic(rng)}; s_or_b64 exec, exec, s[12:13]",
+            MASKED.format(arithmetic(rng)),
         ]
     ).split("; ")
 
