@@ -175,3 +175,24 @@ def test_a_sample_of_public_kernels_holds_every_claim(monkeypatch):
 def test_public_kernels_are_proved_after_lifting_and_lowering(path):
     _, result = compiled(path.read_text(), LOWER, None)
     assert [remark for remark in result.remarks if remark.kind in ("warning", "missed")] == []
+
+
+def slow_down(self, function, context):
+    loop = max(function.blocks, key=lambda block: sum("WMMA" in item.opcode for item in block))
+    loop.instructions[:0] = [parse_instruction("S_NOP 15") for _ in range(20)]
+
+
+def fail(self, function, context):
+    raise ValueError("broken")
+
+
+@pytest.mark.parametrize(
+    ("run", "plan"), [(slow_down, "all passes but amdgpu-vgpr-recolor"), (fail, "all passes")]
+)
+def test_a_built_in_pass_that_harms_or_fails_costs_only_its_own_gain(run, plan, monkeypatch):
+    monkeypatch.setattr("mirtools.passes.recolor.VgprRecolor.run", run)
+    text = llc(kernel("gfx1250/mx_fp8_mixed_4x2").read_text(), "gfx1250")
+    output, result = compiled(text, cpu="gfx1250")
+    assert [function.plan for function in result.functions] == [plan]
+    assert "s_nop 15" not in output
+    assert said(result, "left out a pass that failed") == ["warning"] * (run is fail)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
-from mirtools.check.assembly import check_assembly
+from mirtools.check.assembly import FilePair
 from mirtools.check.equivalence import Verdict
 from mirtools.check.lint import Finding
 from mirtools.check.lint.linter import lint_function
@@ -30,7 +30,7 @@ class Version:
     runner: PassRunner
     edited: dict[str, MachineFunction] = field(default_factory=dict)
     _findings: dict[str, list[Finding]] = field(default_factory=dict)
-    _verdicts: dict[str, Verdict] = field(default_factory=dict)
+    _pair: FilePair | None = None
 
     @property
     def text(self) -> str:
@@ -79,16 +79,13 @@ class Version:
             return f"it breaks the rule {error.rule}: {error.message}"
         if not self.runner.check:
             return ""
-        if not self._verdicts:
-            assumptions = frozenset(self.runner.assumptions)
-            verdicts = self._timed(
-                "check", lambda: check_assembly(source.code, self.code, assumptions)
-            )
-            self._verdicts = {verdict.function: verdict for verdict in verdicts}
-        verdict = self._verdicts[name]
-        return (
-            "" if verdict.status == "proved" else f"its check is {verdict.status}: {verdict.reason}"
-        )
+        verdict = self._timed("check", lambda: self._verdict(name, source))
+        is_proved = verdict.status == "proved"
+        return "" if is_proved else f"its check is {verdict.status}: {verdict.reason}"
+
+    def _verdict(self, name: str, source: "Version") -> Verdict:
+        self._pair = self._pair or FilePair(source.code, self.code)
+        return self._pair.verdict(name, frozenset(self.runner.assumptions))
 
     def _timed(self, account: str, work: Callable[[], T]) -> T:
         started = time.perf_counter()
