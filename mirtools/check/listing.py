@@ -18,7 +18,7 @@ _ASSIGNED = re.compile(r"(?:\.set|\.equ) (\S+) ,|(\S+) =")
 _COUNT = re.compile(
     r"\.amdhsa_(?:next_free_[vs]gpr|accum_offset|reserve_vcc|inst_pref_size)\b"
     r"|\.amdhsa_(?:private_segment_fixed_size|enable_private_segment)\b"
-    r"|\.set \S*\.(?:(?:max_)?num_[vas]gpr|numbered_sgpr|uses_vcc|private_seg_size) ,"
+    r'|\.set [^,]*\.(?:(?:max_)?num_[vas]gpr|numbered_sgpr|uses_vcc|private_seg_size)"? ?,'
     r"|(?:- )?\.(?:[vas]gpr_count|[vs]gpr_spill_count|private_segment_fixed_size) :"
 )
 

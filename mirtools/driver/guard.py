@@ -130,7 +130,7 @@ class _Guard:
             steps = [step.rewrite for step in plan.steps if step.applies_to(name)]
             is_changed = any((item.name, name) in self.compilation.runner.changed for item in steps)
             is_changed |= bool(plan.llc_flags) and after.gains_on(self.before[name])
-            own = title if is_changed or outcome == REWRITTEN else SAFE_LOWERING
+            own = title if is_changed or outcome.startswith(REWRITTEN) else SAFE_LOWERING
             functions.append(FunctionResult(name, own, self.before[name], after))
             self._say("applied", name, f"kept the code from {own}")
         remarks = [r for r in candidate.remarks if (r.pass_name, r.kind) != ("guard", "applied")]

@@ -61,7 +61,7 @@ def test_no_passes_keep_the_bytes_and_warn_of_faults():
     ],
 )
 def test_code_that_cannot_be_lifted_is_still_mended(ending, reason):
-    output, result = compiled(f"k:\ns_waitcnt 0\n{UNWAITED}{ending}\n")
+    output, result = compiled(f"k:\ns_waitcnt 0\n{UNWAITED}{ending}\n", LOWER)
     assert mnemonics(output)[2:5] == ["ds_read_b64", "s_waitcnt", "v_add_u32"]
     assert said(result, reason) == ["missed"]
     assert said(result, "mended a fault of the input") == ["applied"]

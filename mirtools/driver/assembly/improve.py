@@ -167,21 +167,22 @@ class _Improver:
         best: dict[str, _Candidate] = {}
         while drafts := self._made(pending, lambda name: next(pending[name], None)):
             versions = self._printed([draft.function for draft in drafts.values()])
-            waiting = {}
+            finished = set(pending)
             for name, version in versions.items():
                 _, remarks, left_out = drafts[name]
                 plan = f"{REWRITTEN} but {', '.join(left_out)}" if left_out else REWRITTEN
                 candidate = _Candidate(plan, version, remarks)
                 is_slow = self._regression(name, candidate, self.source)
                 if is_slow:
-                    waiting[name] = pending[name]
+                    finished.remove(name)
                 if (
                     not is_slow
                     or name not in best
                     or not self._regression(name, candidate, best[name].version)
                 ):
                     best[name] = candidate
-            pending = waiting
+            for name in finished:
+                del pending[name]
         return best
 
     def _mend(self, names: list[str]) -> None:
