@@ -20,6 +20,8 @@ from mirtools.driver.assembly import compile_assembly, read_launched
 from mirtools.driver.measure import Figures
 from mirtools.driver.options import CompileOptions
 from mirtools.execute import RunOptions, run_codes
+from mirtools.target.assembly import Code
+from mirtools.target.assembly.spelling import spell_instruction
 
 
 class Sample(NamedTuple):
@@ -62,6 +64,16 @@ def corpus_samples() -> list[Sample]:
     return samples
 
 
+def respelled(code: Code) -> str:
+    """The text with every instruction printed from its opcode and operands alone."""
+    lines = list(code.lines)
+    for function in code.module.functions:
+        labels = {block.number: block.label for block in code.bodies[function.name].blocks}
+        for instr in function.walk():
+            lines[instr.line - 1] = f"\t{spell_instruction(instr, code.target, labels)}\n"
+    return "".join(lines)
+
+
 def judge(sample: Sample) -> Judged:
     from triton.backends.amd.compiler import assemble_amdgcn
 
@@ -77,6 +89,7 @@ def judge(sample: Sample) -> Judged:
     is_rewritten = texts[2] != texts[0]
     claims = {
         "-passes=none": original == unchanged,
+        "spelling": original == assemble_amdgcn(respelled(before), sample.cpu, ""),
         "proof": all(verdict.status == "proved" for verdict in check_assembly(before, after)),
         "lint": all(finding.severity != "error" for finding in lint_code(after)),
         "speed": function.after.loop_cycles <= function.before.loop_cycles,

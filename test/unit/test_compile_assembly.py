@@ -196,3 +196,15 @@ def test_a_built_in_pass_that_harms_or_fails_costs_only_its_own_gain(run, plan, 
     assert [function.plan for function in result.functions] == [plan]
     assert "s_nop 15" not in output
     assert said(result, "left out a pass that failed") == ["warning"] * (run is fail)
+
+
+@pytest.mark.parametrize(
+    "name", ["gfx950/attn_f16_128x32_d64_w4_s1_dbg", "gfx1250/gemm_f16_64x64x128_w4_s2"]
+)
+def test_lowering_again_pads_no_more_than_llc_and_its_mends(name, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from relowering import relower
+
+    counts = relower(llc(kernel(name).read_text(), name.partition("/")[0]))
+    assert counts.lowered["memory waits"] > 10
+    assert counts.lowered <= counts.mended
