@@ -1,7 +1,8 @@
-"""Compare the cycle model with AMD's static simulator on Triton's gfx1250 assembly.
+"""Compare one wave's cycles with AMD's static simulator, on Triton's expert-mode gfx1250 kernels.
 
 Each file in corpus/simulated states the simulator's cycles for a warm iteration of each loop block.
-The model reads the instructions alone. Every third kernel, in name order, was held out of tuning.
+The model reads the instructions alone. Outside expert mode hardware contradicts the simulator, so
+those kernels are left out.
 """
 
 import gzip
@@ -22,40 +23,45 @@ CLEAR_MARGIN = 1.05
 class Sample(NamedTuple):
     simulated: int
     modelled: int
+    without_copy_waits: int
 
     @property
     def error(self) -> float:
         return abs(self.modelled / self.simulated - 1)
 
-
-def kernel_names() -> list[str]:
-    return sorted({path.name.partition(".")[0] for path in SIMULATED.glob("*.s.gz")})
-
-
-def held_out() -> list[str]:
-    return kernel_names()[2::3]
+    @property
+    def error_without_copy_waits(self) -> float:
+        return abs(self.without_copy_waits / self.simulated - 1)
 
 
-def measure(kernel: str, scheduler: str) -> Sample:
-    path = SIMULATED / f"{kernel}.{scheduler}.s.gz"
-    text = gzip.decompress(path.read_bytes()).decode()
+def read(kernel: str, scheduler: str) -> str:
+    return gzip.decompress((SIMULATED / f"{kernel}.{scheduler}.s.gz").read_bytes()).decode()
+
+
+def measure(text: str) -> Sample:
     simulated = sum(map(int, re.findall(r"Block \(loop\): Cold=\d+cyc Warm=(\d+)", text)))
-    code = parse_assembly(text, path.name, "gfx1250")
-    timings = [model_function(item, code.target, final=True) for item in code.module.functions]
-    return Sample(simulated, sum(timing.loop_cycles for timing in timings))
+    code = parse_assembly(text, "kernel.s", "gfx1250")
+    timing = model_function(code.module.functions[0], code.target, waves_per_simd=1)
+    exposure = sum(loop.copy_exposure for loop in timing.loops)
+    return Sample(simulated, timing.loop_cycles, timing.loop_cycles - exposure)
 
 
-def summary(pairs: list[tuple[Sample, Sample]]) -> list[object]:
-    errors = [sample.error for pair in pairs for sample in pair]
-    clear = [
-        (one, other)
-        for one, other in pairs
-        if max(one.simulated, other.simulated) > CLEAR_MARGIN * min(one.simulated, other.simulated)
-    ]
-    agreed = sum(
-        (one.simulated - other.simulated) * (one.modelled - other.modelled) > 0
-        for one, other in clear
-    )
+def measure_all(patterns: list[str]) -> dict[str, list[Sample]]:
+    """A sample for each scheduler, by kernel."""
+    names = sorted({path.name.partition(".")[0] for path in SIMULATED.glob("*.s.gz")})
+    return {
+        name: [measure(read(name, scheduler)) for scheduler in SCHEDULERS]
+        for name in names
+        if any(pattern in f"gfx1250/{name}" for pattern in patterns or [""])
+        if "SCHED_MODE" in read(name, SCHEDULERS[0])
+    }
+
+
+def summary(pairs: list[list[tuple[int, int]]]) -> list[object]:
+    """Each pair has the simulated and the modelled cycles of two schedules."""
+    errors = [abs(modelled / simulated - 1) for pair in pairs for simulated, modelled in pair]
+    clear = [(fast, slow) for fast, slow in map(sorted, pairs) if slow[0] > CLEAR_MARGIN * fast[0]]
+    agreed = sum(fast[1] < slow[1] for fast, slow in clear)
     ninetieth = statistics.quantiles(errors, n=10, method="inclusive")[-1]
     spread = statistics.median(errors), ninetieth, max(errors)
     return [len(errors), *(f"{error:.1%}" for error in spread), f"{agreed} of {len(clear)}"]
@@ -65,29 +71,21 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--each", action="store_true", help="print a line for each file")
     arguments = parser.parse_args()
-    results = {
-        kernel: (measure(kernel, "default"), measure(kernel, "coexec"))
-        for kernel in kernel_names()
-        if any(pattern in f"gfx1250/{kernel}" for pattern in arguments.patterns or [""])
-    }
+    results = measure_all(arguments.patterns)
     if arguments.each:
         print_table(
-            ["file", "simulated", "modelled", "error"],
+            ["file", "simulated", "modelled", "without copy waits", "error"],
             (
                 [f"{kernel}.{scheduler}", *sample, f"{sample.error:.1%}"]
                 for kernel, pair in results.items()
                 for scheduler, sample in zip(SCHEDULERS, pair, strict=True)
             ),
         )
-    unseen = held_out()
-    groups = {
-        "tuning": [pair for kernel, pair in results.items() if kernel not in unseen],
-        "held out": [pair for kernel, pair in results.items() if kernel in unseen],
-        "all": list(results.values()),
-    }
+    charged = [[(s.simulated, s.modelled) for s in pair] for pair in results.values()]
+    free = [[(s.simulated, s.without_copy_waits) for s in pair] for pair in results.values()]
     print_table(
-        ["files", "count", "median error", "90th percentile", "worst", "same winner"],
-        ([title, *summary(pairs)] for title, pairs in groups.items() if pairs),
+        ["copy waits", "files", "median error", "90th percentile", "worst", "same winner"],
+        [["charged", *summary(charged)], ["left out", *summary(free)]],
     )
 
 

@@ -1,23 +1,19 @@
-"""How long instructions take: the constants of the cycle model, each with its source.
+"""How long an arithmetic instruction takes, in cycles, and how wide a memory access is.
 
-None was measured on hardware. "The simulator" is AMD's static simulator for gfx1250
-(AMDGPUStaticSimulator in LLVM, as built into Triton 3.9). gfx950 has no such reference, so its
-figures are those of LLVM's scheduling model, whose cycle is the 4 clocks of one wave64 issue.
+`cpus/timing.py` has the figures of the compute unit, and names the sources that are cited here.
 """
 
 import re
 from typing import Final, NamedTuple
 
-from mirtools.mir import MachineInstr
+from mirtools.mir import Imm, MachineInstr, Reg
+from mirtools.target.constant_bus import INLINE_F32, INLINE_INTEGERS
 from mirtools.target.description import Target
 from mirtools.target.opcodes import InstrDesc
 from mirtools.target.packed import never_coissued
 
 # The simulator counts a vector result in va_vdst for this many times its latency.
 WRITEBACK_FACTOR: Final = 4
-
-# The simulator charges a barrier its issue cycles only: one wave has nobody to wait for.
-BARRIER_LATENCY: Final = 1
 
 # A compare's lane mask is forwarded to the next vector instruction (LLVM's delay insertion).
 LANE_MASK_LATENCY: Final = 1
@@ -34,6 +30,8 @@ class AluTiming(NamedTuple):
     busy: int = 1
     exclusive: bool = False
     window: str = ""
+    recovery: int = 0  # cycles after `busy` in which the matrix unit takes no other instruction
+    matrix_delay: int = 0  # cycles from its issue until a matrix instruction can follow
 
 
 # LLVM's co-execution tables (AMDGPUCoExecInfo.h): a pattern of the opcode, busy cycles, window.
@@ -58,6 +56,7 @@ _GFX1250_BY_NAME: Final = (
     ("V_CVT_SCALE.*_PK16_", 5, 8),
     (".*_dpp|V_SWAP|V_PERMLANE16_SWAP", 5, 2),
 )
+_GFX1250_PACKED_TO_WMMA: Final = 3  # roofline: packed F32 holds up a WMMA two clocks longer
 _GFX1250_TRANS: Final = AluTiming(8, 2)
 _GFX1250_TRANS_F64: Final = AluTiming(38, 32)
 
@@ -73,8 +72,14 @@ def alu_timing(target: Target, instr: MachineInstr) -> AluTiming | None:
     busy = sched.resources.get("HWVALU", 1)
     if target.hardware.has_mfma:
         if desc.is_mfma:
-            return _mfma_timing(desc, sched.latency)
-        return AluTiming(sched.latency, busy, never_coissued(desc))
+            return _mfma_timing(target, desc, sched.latency)
+        if "TRANS" in desc.flags and "F64" not in desc.name:
+            timing = target.hardware.timing
+            busy = timing.transcendental // timing.cycle
+            return AluTiming(busy, busy)
+        # In the traces, nothing that is narrower than F64 holds up its reader.
+        busy = max(busy, sched.latency) if "F64" in desc.name else busy
+        return AluTiming(busy, busy, never_coissued(desc))
     if "XDLWMMA" in desc.flags:
         busy, window = next(row[1:] for row in _WMMA_WINDOWS if re.search(row[0], desc.name))
         return AluTiming(busy, busy, window=window)
@@ -82,20 +87,38 @@ def alu_timing(target: Target, instr: MachineInstr) -> AluTiming | None:
         return _GFX1250_TRANS_F64 if "F64" in desc.name else _GFX1250_TRANS
     named = (row[1:] for row in _GFX1250_BY_NAME if re.match(row[0], desc.name))
     latency, busy = next(named, _GFX1250_VALU.get(sched.latency, (sched.latency, busy)))
-    return AluTiming(latency, busy, exclusive=busy > 1)
+    delay = _GFX1250_PACKED_TO_WMMA if "PackedFP32" in desc.flags else 0
+    return AluTiming(latency, busy, exclusive=busy > 1, matrix_delay=delay)
 
 
-def _mfma_timing(desc: InstrDesc, passes: int) -> AluTiming:
-    """The first cycles at which LLVM's co-execution scheduler lets each class follow an MFMA."""
+def _mfma_timing(target: Target, desc: InstrDesc, passes: int) -> AluTiming:
+    """When each class may follow an MFMA: as in the traces, or else LLVM's co-execution tables."""
+    source = target.reg_class(desc.operands[desc.index["src0"]].reg_class)
+    is_wide_fp8 = "F8F6F4" in desc.name and passes > (8 if "32X32" in desc.name else 4)
     if "DGEMM" in desc.flags:
         opening = "0" + "E" * passes
     elif desc.name.startswith("V_SMFMAC") and "32X32" in desc.name:
         opening = "0sss"
-    elif "F8F6F4" in desc.name and "_f8" in desc.name:
+    elif is_wide_fp8:
         opening = "0sE"
     else:
-        opening = "0s"
-    return AluTiming(passes, passes, window=opening.ljust(passes, "I")[:passes])
+        opening = "0s" if source and source.dwords > 2 else "0"
+    window = opening.ljust(passes, "I")[:passes]
+    return AluTiming(passes, passes, False, window, int(is_wide_fp8 and "SCALE" in desc.name))
+
+
+_WIDTH: Final = re.compile(r"DWORDX(\d+)|[_A-Z](\d+)(?:_|$)")
+_TWO_ADDRESSES: Final = re.compile("READ2|WRITE2|WRXCHG2")
+
+
+def access_widths(desc: InstrDesc) -> list[int]:
+    """The dwords a thread, at most four, of each piece in which the hardware serves an access."""
+    dwords = 2 if "_X2" in desc.name else 1
+    if found := _WIDTH.findall(desc.name):
+        stated, bits = found[-1]
+        dwords = int(stated or 0) or max(int(bits) // 32, 1)
+    pieces = [min(dwords - first, 4) for first in range(0, dwords, 4)]
+    return pieces * 2 if _TWO_ADDRESSES.search(desc.name) else pieces
 
 
 # What llc's VOPD formation joins, on gfx1250.
@@ -103,3 +126,16 @@ PAIRABLE: Final = re.compile(
     "V_((ADD|SUB|SUBREV|MUL|MAX|MIN|FMA|FMAC|FMAAK|FMAMK)_F32|(ADD|SUB)_U32|(MAX|MIN|ASHRREV)_I32"
     "|(MOV|CNDMASK|LSHLREV|LSHRREV|AND|OR|XOR)_B32)(_e32|_e64)?"
 )
+
+
+def encoded_size(target: Target, instr: MachineInstr) -> int:
+    """The bytes of an instruction, with its literal, on a CPU without VOP3 literals."""
+    desc = target.desc(instr)
+    if desc.size != 4:
+        return desc.size or 4 * ("Meta" not in desc.flags and desc.name != "BUNDLE")
+    for declared, operand in zip(desc.operands, instr.operands, strict=False):
+        if declared.takes_literal and type(operand) is not Reg:
+            value = operand.value if type(operand) is Imm else 1 << 20
+            if value not in INLINE_INTEGERS and value & 0xFFFFFFFF not in INLINE_F32:
+                return 8
+    return 4

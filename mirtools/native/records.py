@@ -36,6 +36,13 @@ def ints(values: Iterable[int]) -> Ints:
     return cast(Ints, (ctypes.c_int64 * len(stored)).from_buffer(stored))
 
 
+def packed_rows(cls: type[R], fields: Iterable[int]) -> Rows[R]:
+    """Records that hold only integers, from all their fields end to end."""
+    stored = array("q", fields)
+    count = len(stored) * stored.itemsize // ctypes.sizeof(cls)
+    return cast(Rows[R], (cls * count).from_buffer(stored))
+
+
 def rows(cls: type[R], content: int | Sequence[R]) -> Rows[R]:
     """That many records of zeros, or copies of the given ones."""
     if isinstance(content, int):

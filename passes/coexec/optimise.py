@@ -1,12 +1,19 @@
-"""Find a better order for one loop, before or after register allocation."""
+"""Find a better order for one loop, before or after register allocation.
+
+The search minimises an estimate. The engine, at the launch's occupancy, chooses among its results.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import ceil, inf
 from typing import Final, NamedTuple
 
-from mirtools.analysis.cycles.encode import Encoder
+from mirtools.analysis.cycles.clocks import Clocks, clocks_of
+from mirtools.analysis.cycles.encode import Encoder, Program
+from mirtools.analysis.cycles.engine import Conditions
+from mirtools.analysis.cycles.paths import taken_branches
 from mirtools.analysis.lanes import LaneSet
+from mirtools.analysis.pressure import Pressure
 from mirtools.passes.coexec.body import Body
 from mirtools.passes.coexec.problem import Demand, Order, Priced, Workspace
 from mirtools.passes.coexec.renaming import Fit, Renaming
@@ -17,11 +24,10 @@ from mirtools.passes.registers import Budget
 _WORK_PER_INSTRUCTION: Final = 2_000
 _PROGRESS: Final = 0.997  # a round that leaves more of the price than this is idle
 _NEAR: Final = 1.01
-_ATTEMPTS: Final = 4
-_IDLE_ATTEMPTS: Final = 2
+_ATTEMPTS: Final = 2
 
 # The shares of the registers that are held back, one after another, while an order does not pack.
-_MARGINS: Final = (0.0, 0.01, 0.03, 0.08)
+_MARGINS: Final = (0.0, 0.02, 0.08)
 
 
 class _Pace(NamedTuple):
@@ -32,92 +38,94 @@ class _Pace(NamedTuple):
     listing_share: float
 
 
-_THOROUGH: Final = _Pace(12, 2, 0.4)
-_RETRY: Final = _Pace(4, 2, 0.6)
-_POLISH: Final = _Pace(6, 1, 0.15)
+_THOROUGH: Final = _Pace(6, 2, 0.4)
+_RETRY: Final = _Pace(2, 1, 0.6)
+_POLISH: Final = _Pace(3, 1, 0.15)
 
 
 class Outcome(NamedTuple):
-    """Prices are in sixteenths of a cycle. `body` has the new blocks."""
+    """`body` has the new blocks."""
 
     body: Body
-    before: int
-    after: int
+    before: Clocks
+    after: Clocks
     renamed: int = 0
+
+    @property
+    def ratio(self) -> float:
+        return self.after.ratio_to(self.before)
 
 
 @dataclass(frozen=True)
 class Optimiser:
-    """The search for the loops of one function, within its budget of `vgprs` and `sgprs`."""
+    """The search for a loop that runs under `conditions`."""
 
-    live_out: dict[int, LaneSet]
-    vgprs: int
-    sgprs: int
-    budget: Budget  # after allocation
+    conditions: Conditions
     effort: float
     sink_async_copies: bool = False
-    latency_scale: float = 1.0
 
-    def virtual(self, body: Body, seeds: Sequence[Order]) -> Outcome:
-        """Stay within the budget, or within the present pressure where that is higher."""
-        encoder = self._encoder(body)
-        demands = body.demands(self.live_out)
-        workspace = self._workspace(body, encoder, demands, body.clobbers)
-        workspace.limit_pressure(self.vgprs, self.sgprs, body.order)
-        best = self._converge(Search(workspace, [body.order, *seeds]), _THOROUGH)
-        body.apply(best.order)
-        return Outcome(body, workspace.price(body.order).price, best.price)
+    def virtual(
+        self, body: Body, seeds: Sequence[Order], live_out: dict[int, LaneSet], limits: Pressure
+    ) -> Outcome:
+        """Stay within the limits, or within the present pressure where that is higher."""
+        workspace = self._workspace(body, body.demands(live_out), body.clobbers)
+        workspace.limit_pressure(limits.vgpr, limits.sgpr, body.order)
+        before = clocks_of(workspace.program, self.conditions)
+        return self._finish(body, Search(workspace, [body.order, *seeds]), _THOROUGH, before)
 
-    def allocated(self, body: Body, rename: bool) -> Outcome:
-        """Search as if short-lived values had no registers yet, and again once they have."""
-        search = Search(self._workspace(body, self._encoder(body)), [body.order])
-        outcome = Outcome(body, search.best.price, search.best.price)
-        # Each attempt starts from the registers of the last, which may pack other orders.
-        idle = 0
-        for attempt in range(_ATTEMPTS if rename else 0):
-            price = outcome.after
-            outcome = self._renamed(outcome, attempt)
-            idle = idle + 1 if outcome.after > price * _PROGRESS else 0
-            if idle == _IDLE_ATTEMPTS:
-                break
-        if outcome.after < outcome.before:
+    def allocated(self, body: Body, budget: Budget | None) -> Outcome:
+        """Search as if values had no registers yet, and again once they have some of `budget`."""
+        before = clocks_of(self._program(body), self.conditions)
+        outcome = Outcome(body, before, before)
+        if before.usual == before.limit:
             return outcome
-        best = self._converge(search, _THOROUGH)
-        body.apply(best.order)
-        return outcome._replace(after=best.price)
+        # Each attempt starts from the registers of the last, which may pack other orders.
+        for attempt in range(_ATTEMPTS) if budget else ():
+            assert budget
+            renamed, is_near = self._renamed(outcome, budget, attempt)
+            outcome = min(outcome, renamed, key=lambda item: item.ratio)
+            if is_near and outcome.ratio < 1:
+                break
+        if outcome.ratio < 1:
+            return outcome
+        return self._finish(body, Search(self._workspace(body), [body.order]), _THOROUGH, before)
 
-    def _renamed(self, start: Outcome, attempt: int) -> Outcome:
-        """A better outcome with other registers, or else the same."""
-        renaming = Renaming(start.body, self.budget)
+    def _renamed(self, start: Outcome, budget: Budget, attempt: int) -> tuple[Outcome, bool]:
+        """An outcome with other registers, and whether they allowed what the search wanted."""
+        renaming = Renaming(start.body, budget)
         if not renaming.webs:
-            return start
+            return start, False
         fit, is_near = self._with_free_registers(renaming, attempt)
         body = renaming.realise(*fit)
-        polishing = Search(self._workspace(body, self._encoder(body)), [body.order])
-        best = self._converge(polishing, _POLISH if is_near else _THOROUGH)
-        if best.price >= start.after:
-            return start
-        body.apply(best.order)
-        moved = renaming.moved(fit.registers)
-        ordered = Body(body.function, body.target, body.blocks)
-        return Outcome(ordered, start.before, best.price, max(moved, start.renamed))
+        search = Search(self._workspace(body), [body.order])
+        outcome = self._finish(body, search, _POLISH if is_near else _THOROUGH, start.before)
+        return outcome._replace(renamed=max(renaming.moved(fit.registers), start.renamed)), is_near
+
+    def _finish(self, body: Body, search: Search, pace: _Pace, before: Clocks) -> Outcome:
+        """Give the body the order, of the best of each round, that the engine prefers."""
+        orders = dict.fromkeys([search.best.order, *(o for _, o in self._rounds(search, pace))])
+        timed = [
+            (clocks_of(search.workspace.program, self.conditions, order), order)
+            for order in reversed(orders)
+        ]
+        after, order = min(timed, key=lambda item: item[0].ratio_to(before))
+        body.apply(order)
+        return Outcome(Body(body.function, body.target, body.blocks), before, after)
 
     def _with_free_registers(self, renaming: Renaming, attempt: int) -> tuple[Fit, bool]:
         """The best order that has registers, and whether it is near to what the search wanted."""
         lifted, capacity = renaming.lifted, renaming.capacity
-        encoder, clobbers = self._encoder(lifted), renaming.body.clobbers
         workspace = self._workspace(
-            lifted, encoder, renaming.demands, clobbers, renaming.openings()
+            lifted, renaming.demands, renaming.body.clobbers, renaming.openings()
         )
         search = Search(workspace, [lifted.order], attempt)
         # A fit that costs more than the start often polishes to less, so the start is no rival.
         fit, price = renaming.original, inf
         for margin in _MARGINS:
-            workspace.limit_pressure(
-                capacity - ceil(capacity * margin), renaming.scalar_capacity, fit.order
-            )
+            vgprs = capacity - ceil(capacity * margin)
+            workspace.limit_pressure(vgprs, renaming.scalar_capacity, fit.order)
             search.restart([fit.order, lifted.order, search.best.order])
-            wanted = self._converge(search, _RETRY if margin else _THOROUGH)
+            wanted = self._rounds(search, _RETRY if margin else _THOROUGH)[-1]
             reached = renaming.fit(wanted.order, fit, workspace.predecessors)
             if (reached_price := workspace.time(reached.order)) < price:
                 fit, price = reached, reached_price
@@ -125,25 +133,23 @@ class Optimiser:
                 return fit, True
         return fit, False
 
-    def _converge(self, search: Search, pace: _Pace) -> Priced:
+    def _rounds(self, search: Search, pace: _Pace) -> list[Priced]:
         work = int(self.effort * _WORK_PER_INSTRUCTION * (search.workspace.count + 100))
+        results: list[Priced] = []
         idle = 0
-        for _ in range(pace.rounds):
+        while len(results) < pace.rounds and idle < pace.patience:
             price = search.best.price
-            has_gained = search.improve(work, pace.listing_share).price < price * _PROGRESS
-            idle = 0 if has_gained else idle + 1
-            if idle == pace.patience:
-                break
-        return search.best
+            results.append(search.improve(work, pace.listing_share))
+            idle = 0 if search.best.price < price * _PROGRESS else idle + 1
+        return results
 
-    def _encoder(self, body: Body) -> Encoder:
-        unpacks = body.target.hardware.has_mfma
-        return Encoder(body.function, body.target, False, self.latency_scale, unpacks=unpacks)
+    def _program(self, body: Body) -> Program:
+        encoder = Encoder(body.function, body.target, False, body.target.hardware.has_mfma)
+        return encoder.encode(body.instrs, taken_branches(body.function, body.blocks))
 
     def _workspace(
         self,
         body: Body,
-        encoder: Encoder,
         demands: Sequence[Demand] = (),
         clobbers: Sequence[bool] = (),
         extra_edges: Iterable[tuple[int, int]] = (),
@@ -152,4 +158,5 @@ class Optimiser:
         for before, after in extra_edges:
             if before not in predecessors[after]:
                 predecessors[after].append(before)
-        return Workspace(encoder.encode(body.instrs), predecessors, demands, clobbers)
+        scale = self.conditions.latency_scale
+        return Workspace(self._program(body), predecessors, demands, clobbers, scale)

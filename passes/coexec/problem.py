@@ -1,17 +1,23 @@
-"""Pack a loop into the arrays of the compiled search, and run its commands."""
+"""Pack a loop into the records of the compiled search, and run its commands."""
 
-from array import array
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
-from mirtools.analysis.cycles import machine as m
-from mirtools.analysis.cycles import predict
-from mirtools.native import NativeFunction
-from mirtools.passes.coexec.kernels import annealing, commands, layout, listing
-from mirtools.passes.coexec.values import LIVE_IN, Value
+from mirtools.analysis.cycles import records as r
+from mirtools.analysis.cycles.encode import Program
+from mirtools.analysis.cycles.engine import COMPILED_MODULES, Conditions, build_machine
+from mirtools.analysis.cycles.launch import Launch
+from mirtools.native import NativeFunction, ints, packed_rows, rows
+from mirtools.passes.coexec.kernels import annealing, commands, listing, pressure, pricing
+from mirtools.passes.coexec.kernels import records as k
+from mirtools.passes.registers.reordering import LIVE_IN, Value
+from mirtools.target.cpus.timing import SIMDS
 
 Order = tuple[int, ...]
+
+EXPOSURE_PRICE: Final = k.CYCLE // 4
+_UNLIMITED: Final = 1 << 20
 
 
 class Priced(NamedTuple):
@@ -28,13 +34,21 @@ class Demand(NamedTuple):
     values: list[Value]
 
 
+class Genome(NamedTuple):
+    """The fields of `Genes` and, by family, those of `FamilyGenes`."""
+
+    weights: tuple[int, ...]
+    families: tuple[tuple[int, ...], ...]
+
+
 @cache
 def _native() -> NativeFunction:
-    return NativeFunction(commands.execute, [m, predict, layout, listing, annealing, commands])
+    modules = [*COMPILED_MODULES, k, pressure, pricing, listing, annealing, commands]
+    return NativeFunction(commands.execute, modules)
 
 
-def pressure(vgprs: int, sgprs: int) -> int:
-    return vgprs | sgprs << layout.SCALAR_SHIFT
+def _pressure(vgprs: int, sgprs: int) -> int:
+    return vgprs | sgprs << k.SCALAR_SHIFT
 
 
 class Workspace:
@@ -46,164 +60,157 @@ class Workspace:
 
     def __init__(
         self,
-        machine: m.Machine,
+        program: Program,
         predecessors: Sequence[Sequence[int]],
         demands: Sequence[Demand] = (),
         clobbers: Sequence[bool] = (),
+        latency_scale: float = 1.0,
         interpreted: bool = False,
     ) -> None:
-        self.predecessors = predecessors
-        self.count = len(predecessors)
-        self.settings = array("q", bytes(8 * listing.SETTINGS_SIZE))
-        self.settings[layout.COUNT] = self.count
-        self.settings[layout.RANDOM] = 1
-        self.settings[layout.LIMIT] = pressure(1 << 20, 1 << 20)
-        self._nodes = [0] * (self.count * m.OP_SIZE)
-        self._lists: list[int] = []
-        uses = self._add_values(demands)
-        self._add_nodes(machine, predecessors, uses, clobbers)
-        self.families = set(self._nodes[layout.FAMILY :: m.OP_SIZE])
-        scratch = [[0] * (self.count + 1)] * (1 + commands.SCRATCH_ARRAYS)
-        contents = [self._nodes, self._lists, machine.ops, machine.links]
-        contents += [machine.state, machine.marks] * 3 + scratch
-        self._arrays = [self.settings, *(array("q", values) for values in contents)]
-        self._execute: Callable[[], int] = (
-            (lambda: commands.execute(self._arrays))
-            if interpreted
-            else _native().bind(self._arrays)
+        self.program, self.predecessors = program, predecessors
+        self.count = count = len(predecessors)
+        conditions = Conditions(Launch(1, SIMDS), latency_scale)
+        self._nodes = rows(k.Node, count)
+        self._order = ints([0] * count)
+        self.problem = problem = k.Problem(
+            count=count,
+            nodes=self._nodes,
+            limit=_pressure(_UNLIMITED, _UNLIMITED),
+            exposure_price=EXPOSURE_PRICE,
+            random=1,
+            order=self._order,
         )
+        problem.machine, problem.start, problem.idle = (
+            build_machine(program, conditions) for _ in range(3)
+        )
+        problem.current, problem.trial = (
+            k.Draft(*(ints([0] * (count + 1)) for _ in range(3))) for _ in range(2)
+        )
+        self._add_lives(demands)
+        self._add_edges()
+        for node, op in zip(self._nodes, program.ops, strict=True):
+            node.family = _family(op)
+        for node, does_clobber in zip(self._nodes, clobbers, strict=False):
+            node.clobbers = does_clobber
+        self.families = sorted({node.family for node in self._nodes})
+        self._execute: Callable[[k.Problem], int] = commands.execute if interpreted else _native()
 
     @property
     def work(self) -> int:
         """The effort so far, in issued instructions."""
-        return self.settings[layout.WORK]
+        return self.problem.work
 
     def limit_pressure(self, vgprs: int, sgprs: int, tolerated: Order) -> None:
         """No order may pass the limits by more than `tolerated` does, at its peak or in total."""
-        self.settings[layout.LIMIT] = limit = pressure(vgprs, sgprs)
+        problem = self.problem
+        problem.limit = limit = _pressure(vgprs, sgprs)
         self.price(tolerated)
-        excesses = [layout.excess(peak, limit) for peak in self._arrays[commands.PEAKS][:-1]]
-        self.settings[layout.WORST_TOLERATED] = max(excesses)
-        self.settings[layout.TOTAL_TOLERATED] = sum(excesses)
+        excesses = [pressure.excess(peak, limit) for peak in problem.current.peaks[: self.count]]
+        problem.worst_tolerated, problem.total_tolerated = max(excesses), sum(excesses)
 
     def peak_pressure(self, order: Order) -> tuple[int, int]:
         """The most vector and scalar registers that are live at once."""
         self.price(order)
-        peaks = self._arrays[commands.PEAKS][: self.count]
-        return max(peak & layout.VECTOR_MASK for peak in peaks), max(peaks) >> layout.SCALAR_SHIFT
+        peaks = self.problem.current.peaks[: self.count]
+        return max(peak & k.VECTOR_MASK for peak in peaks), max(peaks) >> k.SCALAR_SHIFT
 
     def price(self, order: Order) -> Priced:
-        return self._run(commands.PRICE, order)
+        return self._run(k.PRICE, order)
 
     def time(self, order: Order) -> int:
         """The price without the charge for register pressure."""
-        return self.price(order).price % layout.EXCESS_PRICE
+        return self.price(order).price % k.EXCESS_PRICE
 
-    def list_schedule(self, base: Order, genes: Sequence[int]) -> Priced:
-        self.settings[layout.GENES :] = array("q", genes)
-        return self._run(commands.LIST_SCHEDULE, base)
+    def list_schedule(self, base: Order, genome: Genome) -> Priced:
+        families = packed_rows(k.FamilyGenes, [gene for row in genome.families for gene in row])
+        self.problem.genes = k.Genes(*genome.weights, families)
+        return self._run(k.LIST_SCHEDULE, base)
 
-    def anneal(self, order: Order, stretch: range, trials: int, temperature: int) -> Priced:
-        self.settings[layout.LOW], self.settings[layout.HIGH] = stretch.start, stretch.stop
-        self.settings[layout.TRIALS], self.settings[layout.TEMPERATURE] = trials, temperature
-        return self._run(commands.ANNEAL, order)
+    def anneal(self, order: Order, settings: k.Annealing) -> Priced:
+        self.problem.annealing = settings
+        return self._run(k.ANNEAL, order)
 
     def _run(self, command: int, order: Order) -> Priced:
-        self.settings[layout.COMMAND] = command
-        indices = self._arrays[commands.INDICES]
-        indices[: self.count] = array("q", order)
-        return Priced(self._execute(), tuple(indices[: self.count]))
+        self.problem.command = command
+        self._order[:] = order
+        return Priced(self._execute(self.problem), tuple(self._order[:]))
 
-    def _add_values(self, demands: Sequence[Demand]) -> list[list[int]]:
-        """Values that die in the same company count as one. Returns those that each node reads."""
-        nodes, lists = self._nodes, self._lists
+    def _add_lives(self, demands: Sequence[Demand]) -> None:
+        nodes, problem = self._nodes, self.problem
         uses: list[list[int]] = [[] for _ in range(self.count)]
+        lives: list[int] = []
+        all_readers: list[int] = []
         left_over = 0
         for start, values in demands:
             weights: dict[tuple[int, ...], int] = {}
             entering = leaving = 0
             for value in values:
-                weight = value.width * (pressure(1, 0) if value.is_vector else pressure(0, 1))
+                weight = value.width if value.is_vector else _pressure(0, value.width)
                 if value.writer == LIVE_IN:
                     entering += weight
+                elif value.readers or value.is_live_out:
+                    nodes[start + value.writer].defined += weight
                 else:
-                    field = layout.DEFINED if value.readers or value.is_live_out else layout.UNREAD
-                    nodes[(start + value.writer) * m.OP_SIZE + field] += weight
+                    nodes[start + value.writer].unread += weight
                 if value.is_live_out:
                     leaving += weight
                 elif value.readers:
-                    readers = tuple(value.readers)
-                    weights[readers] = weights.get(readers, 0) + weight
+                    weights[value.readers] = weights.get(value.readers, 0) + weight
             if start:
-                nodes[(start - 1) * m.OP_SIZE + layout.DEFINED] += entering - left_over
+                nodes[start - 1].defined += entering - left_over
             else:
-                self.settings[layout.ENTRY_PRESSURE] = entering
+                problem.entry_pressure = entering
             left_over = leaving
             for readers, weight in weights.items():
                 for reader in readers:
-                    uses[start + reader].append(len(lists))
-                lists += (weight, len(lists) + layout.FIRST_READER + len(readers) - 1)
-                lists += ((start + reader) * m.OP_SIZE for reader in readers)
-        return uses
+                    uses[start + reader].append(len(lives) // 3)
+                lives += weight, len(all_readers), len(all_readers) + len(readers)
+                all_readers += (start + reader for reader in readers)
+        all_uses: list[int] = []
+        for node, own in zip(nodes, uses, strict=True):
+            node.first_use, node.end_uses = len(all_uses), len(all_uses) + len(own)
+            all_uses += own
+        problem.lives = packed_rows(k.Life, lives)
+        problem.uses, problem.readers = ints(all_uses), ints(all_readers)
 
-    def _add_nodes(
-        self,
-        machine: m.Machine,
-        predecessors: Sequence[Sequence[int]],
-        uses: list[list[int]],
-        clobbers: Sequence[bool],
-    ) -> None:
-        nodes, lists = self._nodes, self._lists
-        successors: list[list[int]] = [[] for _ in predecessors]
-        for index, earlier in enumerate(predecessors):
+    def _add_edges(self) -> None:
+        successors: list[list[int]] = [[] for _ in range(self.count)]
+        for index, earlier in enumerate(self.predecessors):
             for predecessor in earlier:
-                successors[predecessor].append(index * m.OP_SIZE)
-        for index, earlier in enumerate(predecessors):
-            node = index * m.OP_SIZE
-            latencies = _latencies(machine, node)
-            is_fence = machine.ops[node + m.KIND] in (m.FENCE, m.WAIT)
-            nodes[node + layout.PREDECESSORS] = len(lists)
-            for predecessor in earlier:
-                other = predecessor * m.OP_SIZE
-                awaited = is_fence and _awaits(machine.ops, node, other)
-                latency = machine.ops[other + (m.LATENCY if awaited else m.SLOTS)]
-                lists += (other, latencies.get(other, latency))
-            nodes[node + layout.SUCCESSORS] = len(lists)
-            lists += successors[index]
-            nodes[node + layout.USES] = len(lists)
-            lists += uses[index]
-            nodes[node + layout.END] = len(lists)
-            nodes[node + layout.FAMILY] = _family(machine.ops, node)
-        for index, does_clobber in enumerate(clobbers):
-            nodes[index * m.OP_SIZE + layout.CLOBBERS] = does_clobber
+                successors[predecessor] += index, 0
+        ops = self.program.ops
+        latencies = [op.latency if op.kind == r.MEMORY else op.slots for op in ops]
+        counters = [op.counter if op.kind == r.MEMORY else r.NONE for op in ops]
+        slots = [op.slots for op in ops]
+        edges: list[int] = []
+        for index, (node, links) in enumerate(zip(self._nodes, self.program.ties, strict=True)):
+            linked: dict[int, int] = {}
+            awaited = []
+            for (kind, source), amount in links.items():
+                if kind >= r.COUNTED:
+                    awaited.append(source if kind == r.COUNTED else counters[source])
+                else:
+                    latency = latencies[source] if kind == r.LOADED else amount
+                    linked[source] = max(linked.get(source, 1), latency)
+            node.first_predecessor = len(edges) // 2
+            for other in self.predecessors[index]:
+                latency = latencies[other] if counters[other] in awaited else slots[other]
+                edges += other, linked.get(other, latency)
+            node.first_successor = len(edges) // 2
+            edges += successors[index]
+            node.end_successors = len(edges) // 2
+        self.problem.edges = packed_rows(k.Edge, edges)
 
 
-def _latencies(machine: m.Machine, op: int) -> dict[int, int]:
-    ops, links = machine.ops, machine.links
-    latencies: dict[int, int] = {}
-    for link in range(ops[op + m.FIRST_LINK], ops[op + m.END_LINKS], m.LINK_SIZE):
-        producer, kind, amount = links[link : link + m.LINK_SIZE]
-        latency = ops[producer + m.LATENCY] if kind == m.LOADED else amount
-        latencies[producer] = max(latencies.get(producer, 1), latency)
-    return latencies
-
-
-def _awaits(ops: m.Ints, wait: int, other: int) -> bool:
-    if ops[other + m.KIND] != m.MEMORY:
-        return False
-    return ops[wait + m.LIMITS + ops[other + m.COUNTER]] != m.NO_LIMIT
-
-
-def _family(ops: m.Ints, op: int) -> int:
-    kind = ops[op + m.KIND]
-    if kind == m.VALU:
-        return listing.MULTI_CYCLE if ops[op + m.FLAGS] & m.EXCLUSIVE else listing.PLAIN
-    if kind == m.MEMORY:
-        if ops[op + m.COUNTER] in (m.COPIES, m.TENSORS):
-            return listing.ASYNC_COPY
-        if not ops[op + m.FLAGS] & m.RETURNS:
-            return listing.STORE
-        return listing.LDS_LOAD if ops[op + m.QUEUE] == m.LDS else listing.MEMORY_LOAD
-    families = {m.TRANS: listing.TRANSCENDENTAL, m.MATRIX: listing.MULTIPLY}
-    is_scalar = kind == m.META or (kind == m.SALU and not ops[op + m.FLAGS] & m.SIGNALS)
-    return listing.SCALAR if is_scalar else families.get(kind, listing.SYNCHRONISE)
+def _family(op: r.Op) -> int:
+    if op.kind == r.VALU:
+        return k.MULTI_CYCLE if op.flags & r.EXCLUSIVE else k.PLAIN
+    if op.kind == r.MEMORY:
+        if op.flags & r.IS_COPY:
+            return k.COPY
+        if not op.flags & r.RETURNS:
+            return k.STORE
+        return k.LDS_LOAD if op.path == r.LDS_PATH else k.MEMORY_LOAD
+    is_scalar = op.kind == r.META or (op.kind == r.SALU and not op.flags & r.SIGNALS)
+    families = {r.TRANS: k.TRANSCENDENTAL, r.MATRIX: k.MULTIPLY}
+    return k.SCALAR if is_scalar else families.get(op.kind, k.SYNCHRONISE)

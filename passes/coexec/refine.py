@@ -2,13 +2,14 @@
 
 from typing import TYPE_CHECKING, Final
 
-from mirtools.analysis import Analyses
-from mirtools.analysis.cycles.loops import loop_bodies
+from mirtools.analysis import Analyses, Pressure
+from mirtools.analysis.cycles.engine import Conditions
+from mirtools.analysis.cycles.launch import Launch
+from mirtools.analysis.cycles.paths import is_staggered, loop_bodies
 from mirtools.mir import MachineBasicBlock, MachineFunction
 from mirtools.passes.base import Context
 from mirtools.passes.coexec.body import Body
 from mirtools.passes.coexec.hints import without_hints
-from mirtools.passes.coexec.kernels.layout import CYCLE
 from mirtools.passes.coexec.optimise import Optimiser, Outcome
 from mirtools.passes.coexec.problem import Order
 from mirtools.passes.coexec.renaming import adopt
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _ALLOCATOR_SLACK: Final = 0.06  # of the budget: llc does not pack tuples perfectly
 _SPARE_SGPRS: Final = 8
+_OUTER_EFFORT: Final = 0.2  # for a loop that holds others, in which the time is spent
 
 
 def refine_loops(options: "CoexecScheduler", function: MachineFunction, context: Context) -> None:
@@ -30,7 +32,9 @@ def refine_loops(options: "CoexecScheduler", function: MachineFunction, context:
     if not loops:
         context.missed(None, "it has no loop")
         return
-    optimiser = _optimiser(options, analyses, context.stage)
+    waves = min(analyses.waves, options.occupancy or analyses.waves)
+    launch = Launch.of(analyses, options.occupancy and waves)
+    budget = Budget.of(function, target, launch.waves_per_simd) if options.rename else None
     for loop in loops:
         blocks = [block for block in loop.blocks if block.number in loop.own]
         body = Body(function, target, [without_hints(block, target) for block in blocks])
@@ -40,11 +44,17 @@ def refine_loops(options: "CoexecScheduler", function: MachineFunction, context:
         for region in body.regions.values():
             if region.pinned:
                 context.missed(region.instructions[0], f"bb.{region.block.number}: {region.pinned}")
+        optimiser = Optimiser(
+            Conditions(launch, options.latency_scale, True, is_staggered(analyses, loop.blocks)),
+            options.effort * (1 if len(blocks) == len(loop.blocks) else _OUTER_EFFORT),
+            options.sink_async_copies,
+        )
         if context.stage == Stage.POST_RA:
-            outcome = optimiser.allocated(body, options.rename)
+            outcome = optimiser.allocated(body, budget)
         else:
             seeds = _top_down_orders(Analyses.of(function, target), blocks, body)
-            outcome = optimiser.virtual(body, seeds)
+            limits = _limits_before_allocation(analyses, waves)
+            outcome = optimiser.virtual(body, seeds, analyses.liveness.live_out, limits)
         if _commit(blocks, outcome, context) and options.sink_async_copies:
             context.assume("async-copies-may-sink")
 
@@ -76,29 +86,18 @@ def _top_down_orders(
     return orders
 
 
-def _optimiser(options: "CoexecScheduler", analyses: Analyses, stage: Stage) -> Optimiser:
-    waves = min(analyses.waves, options.occupancy or analyses.waves)
-    vgprs = analyses.occupancy.vgpr_budget(waves)
-    if stage != Stage.POST_RA:
-        vgprs -= int(vgprs * _ALLOCATOR_SLACK)
-    return Optimiser(
-        analyses.liveness.live_out,
-        vgprs,
-        analyses.occupancy.sgpr_budget(waves) - _SPARE_SGPRS,
-        Budget.of(analyses.function, analyses.target, waves),
-        options.effort,
-        options.sink_async_copies,
-        options.latency_scale,
-    )
+def _limits_before_allocation(analyses: Analyses, waves: int) -> Pressure:
+    vgprs, sgprs = analyses.occupancy.vgpr_budget(waves), analyses.occupancy.sgpr_budget(waves)
+    return Pressure(vgprs - int(vgprs * _ALLOCATOR_SLACK), 0, sgprs - _SPARE_SGPRS)
 
 
 def _commit(blocks: list[MachineBasicBlock], outcome: Outcome, context: Context) -> bool:
     subject = f"the loop at bb.{blocks[0].number}"
-    before, after = round(outcome.before / CYCLE), round(outcome.after / CYCLE)
-    if after >= before:
-        context.missed(None, f"{subject}: no order beats its predicted {before} cycles")
+    before, after = outcome.before.usual, outcome.after.usual
+    if outcome.ratio >= 1:
+        context.missed(None, f"{subject}: no order beats its predicted {before} clocks")
         return False
     adopt(context.function, outcome.body)
     renamed = f", renaming {outcome.renamed} of its values" if outcome.renamed else ""
-    context.applied(None, f"{subject}: predicted cycles go from {before} to {after}{renamed}")
+    context.applied(None, f"{subject}: predicted clocks go from {before} to {after}{renamed}")
     return True

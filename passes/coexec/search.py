@@ -7,40 +7,36 @@ import random
 from collections.abc import Sequence
 from typing import Final, NamedTuple
 
-from mirtools.passes.coexec.kernels import layout, listing
-from mirtools.passes.coexec.problem import Order, Priced, Workspace
+from mirtools.passes.coexec.kernels import records as k
+from mirtools.passes.coexec.kernels.listing import FARTHEST
+from mirtools.passes.coexec.problem import Genome, Order, Priced, Workspace
 
 _STRETCH: Final = 48
-_EVERYWHERE: Final = 384  # places; a limit keeps a list schedule linear in the size of the loop
+_STRETCH_TRIALS: Final = 200
+_SWEEP: Final = 256  # instructions of the loop for each stretch that one sweep anneals
+_ELITE: Final = 4
 
-# The values that each gene can take.
-_CHOICES: Final[list[Sequence[int]]] = [
-    range(1 << listing.MULTIPLY),  # LAZY
-    (4, 8, 16, 32, 64, 128, 512, 4096),  # STALL_WEIGHT
-    (0, 0, 1, 2, 4, 8),  # HEIGHT_WEIGHT
-    (0, 1, 1, 2, 4),  # PLACE_WEIGHT
-    (0, 0, 0, 4, 16, 64),  # NOISE
-    *[(-2048, -512, -128, -32, 0, 0, 0, 0, 32, 128, 512)] * listing.FAMILIES,  # BIAS
-    *[(0, 0, 0, 0, 4, 8, 16, 32)] * listing.FAMILIES,  # RESERVE
-    *[(8, 24, 64, 128, *[_EVERYWHERE] * 6)] * listing.FAMILIES,  # REACH
-]
+# The values that each field of `Genes` and of `FamilyGenes` can take.
+_WEIGHTS: Final = (
+    (4, 8, 16, 32, 64, 128, 512, 4096),
+    (0, 0, 1, 2, 4, 8),
+    (0, 1, 1, 2, 4),
+    (0, 0, 0, 4, 16, 64),
+)
+_FAMILY_GENES: Final = (
+    (0, 1),
+    (-2048, -512, -128, -32, 0, 0, 0, 0, 32, 128, 512),
+    (0, 0, 0, 0, 4, 8, 16, 32),
+    (8, 24, 64, 128, *[FARTHEST] * 6),
+)
+# How much what a stretch leaves in flight matters depends on the rest of the loop: try several.
+_IN_FLIGHT_WEIGHTS: Final = (0, 1, 2, 2, 8, 14)
 
-
-def _genes(lazy: Sequence[int], stall: int, height: int, place: int) -> list[int]:
-    neutral = [0] * (2 * listing.FAMILIES) + [_EVERYWHERE] * listing.FAMILIES
-    return [sum(1 << family for family in lazy), stall, height, place, 0, *neutral]
-
-
-_ALU: Final = (listing.PLAIN, listing.TRANSCENDENTAL, listing.MULTI_CYCLE, listing.SCALAR)
+_ALU: Final = (k.PLAIN, k.TRANSCENDENTAL, k.MULTI_CYCLE, k.SCALAR)
 _STRATEGIES: Final = [
-    _genes(lazy, stall, height, place)
-    for lazy in (
-        (),
-        _ALU,
-        (*_ALU, listing.LDS_LOAD),
-        (*_ALU, listing.LDS_LOAD, listing.MEMORY_LOAD),
-    )
-    for stall, height, place in ((4096, 0, 1), (4096, 4, 0), (32, 4, 1))
+    Genome(weights, tuple((family in lazy, 0, 0, FARTHEST) for family in range(k.FAMILIES)))
+    for lazy in ((), _ALU, (*_ALU, k.LDS_LOAD), (*_ALU, k.LDS_LOAD, k.MEMORY_LOAD))
+    for weights in ((4096, 0, 1, 0), (4096, 4, 0, 0), (32, 4, 1, 0))
 ]
 
 
@@ -48,7 +44,7 @@ class _Recipe(NamedTuple):
     """A list schedule, and what it was made from."""
 
     price: int
-    genes: list[int]
+    genome: Genome
     base: Order
     result: Order
 
@@ -65,8 +61,8 @@ class Search:
     def restart(self, seeds: Sequence[Order]) -> None:
         """Forget all prices, as is needed once the pressure limit has changed."""
         self.best = min(map(self.workspace.price, seeds))
-        self._untried = [(recipe.genes, recipe.base) for recipe in self._elite]
-        self._untried += [(genes, seed) for genes in _STRATEGIES for seed in dict.fromkeys(seeds)]
+        self._untried = [(recipe.genome, recipe.base) for recipe in self._elite]
+        self._untried += [(genome, seed) for genome in _STRATEGIES for seed in dict.fromkeys(seeds)]
         self._elite = []
 
     def improve(self, work: int, listing_share: float = 0.4) -> Priced:
@@ -75,7 +71,7 @@ class Search:
         self._evolve(workspace.work + int(work * listing_share))
         whole_share = 0.7 if workspace.count < 200 else 0.3
         self._anneal_whole(int((stop - workspace.work) * whole_share))
-        self._anneal_stretches(stop - workspace.work)
+        self._anneal_stretches(stop)
         return self.best
 
     def _offer(self, candidate: Priced) -> None:
@@ -86,44 +82,41 @@ class Search:
         while self._untried and self.workspace.work < stop:
             self._try(*self._untried.pop(0))
         while self.workspace.work < stop:
-            _, genes, base, result = self.random.choice(self._elite)
+            _, genome, base, result = self.random.choice(self._elite)
             base = self.random.choice((base, base, result, result, self.best.order))
-            self._try(self._mutated(genes), base)
+            self._try(self._mutated(genome), base)
 
-    def _try(self, genes: list[int], base: Order) -> None:
-        candidate = self.workspace.list_schedule(base, genes)
+    def _try(self, genome: Genome, base: Order) -> None:
+        candidate = self.workspace.list_schedule(base, genome)
         self._offer(candidate)
         others = [entry for entry in self._elite if entry.price != candidate.price]
-        others.append(_Recipe(candidate.price, genes, base, candidate.order))
-        self._elite = sorted(others, key=lambda entry: entry.price)[:4]
+        others.append(_Recipe(candidate.price, genome, base, candidate.order))
+        self._elite = sorted(others, key=lambda entry: entry.price)[:_ELITE]
 
-    def _mutated(self, genes: list[int]) -> list[int]:
-        genes = genes.copy()
-        families = sorted(self.workspace.families)
+    def _mutated(self, genome: Genome) -> Genome:
+        choose = self.random.choice
+        weights, families = list(genome.weights), [list(row) for row in genome.families]
         for _ in range(self.random.randint(1, 4)):
-            gene = self.random.choice(
-                (
-                    *range(listing.LAZY, listing.BIAS),
-                    *(listing.BIAS, listing.RESERVE, listing.REACH) * 2,
-                )
-            )
-            if gene >= listing.BIAS:
-                gene += self.random.choice(families)
-            genes[gene - layout.GENES] = self.random.choice(_CHOICES[gene - layout.GENES])
-        return genes
+            genes, choices = weights, _WEIGHTS
+            if self.random.randrange(3):
+                genes, choices = families[choose(self.workspace.families)], _FAMILY_GENES  # type: ignore[assignment]
+            at = self.random.randrange(len(genes))
+            genes[at] = choose(choices[at])
+        return Genome(tuple(weights), tuple(map(tuple, families)))
 
     def _anneal_whole(self, work: int) -> None:
-        workspace = self.workspace
-        trials = work // workspace.count
-        if trials > 0:
-            whole = range(workspace.count)
-            self._offer(workspace.anneal(self.best.order, whole, trials, 2 * layout.CYCLE))
+        count = self.workspace.count
+        if trials := max(work, 0) // count:
+            settings = k.Annealing(0, count, 1, trials, 2 * k.CYCLE)
+            self._offer(self.workspace.anneal(self.best.order, settings))
 
-    def _anneal_stretches(self, work: int) -> None:
-        workspace = self.workspace
-        stop = workspace.work + work
-        trials = max(200, workspace.count // 4)
+    def _anneal_stretches(self, stop: int) -> None:
+        workspace, choose = self.workspace, self.random.choice
+        stretches = 1 + workspace.count // _SWEEP
         while workspace.work < stop:
-            start = self.random.randrange(-_STRETCH // 2, workspace.count - _STRETCH // 4)
-            stretch = range(max(start, 0), min(start + _STRETCH, workspace.count))
-            self._offer(workspace.anneal(self.best.order, stretch, trials, layout.CYCLE))
+            low = self.random.randrange(-stretches * _STRETCH // 2, workspace.count - _STRETCH // 4)
+            weights = choose(_IN_FLIGHT_WEIGHTS), choose(_IN_FLIGHT_WEIGHTS)
+            settings = k.Annealing(
+                low, low + _STRETCH, stretches, _STRETCH_TRIALS, k.CYCLE, *weights
+            )
+            self._offer(workspace.anneal(self.best.order, settings))

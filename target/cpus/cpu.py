@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from mirtools.target.counters import Counters
+from mirtools.target.cpus.timing import Timing
 from mirtools.target.hazards.rule import RuleBook
 
 
@@ -18,17 +19,6 @@ class RegisterFiles(NamedTuple):
     sgprs_at_full_occupancy: int  # likewise; one more costs a wave
 
 
-class MemoryTiming(NamedTuple):
-    lds_load: int
-    lds_store: int
-    vmem: int
-    smem: int
-    tensor: int
-    lds_queue: int  # accesses in flight
-    vmem_queue: int
-    tensor_queue: int
-
-
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Cpu:
     """No field has a default, so a new CPU must answer every question."""
@@ -39,8 +29,8 @@ class Cpu:
     lds_bytes: int  # per compute unit
     registers: RegisterFiles
     counters: Counters
-    memory_timing: MemoryTiming
     hazards: RuleBook
+    timing: Timing
     # Distinct scalar values that one vector instruction can read, as in LLVM's verifier.
     constant_bus_limit: int
 

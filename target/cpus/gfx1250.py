@@ -1,7 +1,8 @@
 """CDNA5: MI450 and MI455."""
 
 from mirtools.target.counters import GFX1250_COUNTERS
-from mirtools.target.cpus.cpu import Cpu, MemoryTiming, RegisterFiles
+from mirtools.target.cpus.cpu import Cpu, RegisterFiles
+from mirtools.target.cpus.timing import GFX1250_TIMING
 from mirtools.target.hazards.table import CDNA5
 
 GFX1250 = Cpu(
@@ -10,8 +11,7 @@ GFX1250 = Cpu(
     waves_per_simd=16,
     lds_bytes=320 << 10,
     registers=RegisterFiles(1024, 16, vgprs=1024, agprs=0, sgprs=106, sgprs_at_full_occupancy=106),
-    # The simulator's, read off its annotations; the tensor latency is LLVM's.
-    memory_timing=MemoryTiming(50, 8, 500, 20, 320, lds_queue=16, vmem_queue=16, tensor_queue=4),
+    timing=GFX1250_TIMING,
     counters=GFX1250_COUNTERS,
     hazards=CDNA5,
     constant_bus_limit=2,

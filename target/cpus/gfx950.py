@@ -1,7 +1,8 @@
 """CDNA4: MI350 and MI355."""
 
 from mirtools.target.counters import GFX9_COUNTERS
-from mirtools.target.cpus.cpu import Cpu, MemoryTiming, RegisterFiles
+from mirtools.target.cpus.cpu import Cpu, RegisterFiles
+from mirtools.target.cpus.timing import GFX950_TIMING
 from mirtools.target.hazards.table import CDNA4
 
 GFX950 = Cpu(
@@ -10,8 +11,7 @@ GFX950 = Cpu(
     waves_per_simd=8,
     lds_bytes=160 << 10,
     registers=RegisterFiles(512, 8, vgprs=256, agprs=256, sgprs=102, sgprs_at_full_occupancy=94),
-    # LLVM's latencies; the queues are as deep as lgkmcnt and vmcnt can count.
-    memory_timing=MemoryTiming(5, 5, 80, 5, 80, lds_queue=15, vmem_queue=63, tensor_queue=1),
+    timing=GFX950_TIMING,
     counters=GFX9_COUNTERS,
     hazards=CDNA4,
     constant_bus_limit=1,

@@ -57,7 +57,7 @@ def test_figures_of_a_small_loop(save):
     counted = {kind: count for kind, count in loop.mix.items() if count}
     assert counted == {"lds": 1, "waits": 1, "matrix": 1, "nops": 1, "control": 1}
     assert function.instructions == 7
-    assert function.loop_cycles == loop.cycles == sum(loop.stalls.values()) + 5
+    assert function.loop_cycles == loop.cycles == sum(loop.stalls.values()) + 4 + 9
     assert loop.stalls["lds-wait"] == 49
     assert loop.matrix_utilisation == 8 / loop.cycles
     assert 8 <= loop.bound <= loop.cycles
@@ -105,7 +105,7 @@ def test_the_listing_quotes_the_source_that_it_finds(save, report):
     loop = f'.file 1 "/moved" "k.py"\n.file 2 "gone.py"\n.loc 1 2 5\n{LOOP}\n.loc 2 9 1'
     _, out, _ = report(save("k.s", assembly(loop)), "--annotate")
     assert re.search(r"; k.py:2: acc = dot\(a, b\)\n.* lds .*ds_load_b128", out)
-    assert re.search(r"\n +10 +50 +49 lds-wait +waits +25 +0 +s_wait_dscnt 0x0\n", out)
+    assert re.search(r"\n +10 +\d+ +49 lds-wait +waits +25 +0 +s_wait_dscnt 0x0\n", out)
     assert "; gone.py:9\n" in out
 
 
@@ -158,7 +158,7 @@ def test_files_as_people_save_them_give_the_same_table(save, report):
 
 
 STATED = "; NumVgprs: 25\n; Occupancy: {}\n; ScratchSize: {}"
-SLOWER = f"{LOOP}\ns_nop 1"
+SLOWER = LOOP.replace("0x0\n", "0x0\ns_nop 1\n")
 
 
 @pytest.mark.parametrize(

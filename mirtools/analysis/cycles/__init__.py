@@ -1,4 +1,4 @@
-"""The cycle model: what one wave spends on a steady iteration of each loop, and why."""
+"""The cycle model: what a compute unit spends on a steady iteration of each loop, and why."""
 
 from mirtools.analysis.cycles.loops import model_function
 from mirtools.analysis.cycles.results import (

@@ -1,74 +1,78 @@
 """Lower bounds on the cycles of one iteration, whatever the order of its instructions."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Mapping
 from math import ceil
 
-from mirtools.analysis.cycles import machine as m
+from mirtools.analysis.cycles import records as r
+from mirtools.analysis.cycles.encode import Program
+from mirtools.analysis.cycles.engine import Conditions
+from mirtools.analysis.cycles.templates import Template
+from mirtools.target.cpus.timing import SIMDS, Timing
 
-_QUEUES = {m.LDS: "lds-queue", m.VMEM_QUEUE: "vmem-queue", m.TENSORS: "tensor-queue"}
+_QUEUES = {r.LDS: "lds-queue", r.VMEM: "vmem-queue", r.TENSORS: "tensor-queue"}
 _ROUNDS = 3
 
 
-def unit_cycles(machine: m.Machine, padding: list[bool]) -> dict[str, int]:
-    """How long the loop needs each resource. `padding` marks what another order might not need."""
-    ops = machine.ops
-    cycles = dict.fromkeys(("matrix", "issue", "valu", "trans"), 0)
-    for index, is_padding in enumerate(padding):
-        op = index * m.OP_SIZE
-        kind = ops[op + m.KIND]
-        if is_padding:
-            continue
-        cycles["issue"] += ops[op + m.SLOTS]
-        if kind == m.MATRIX:
-            cycles["matrix"] += ops[op + m.BUSY]
+def unit_cycles(
+    mix: Mapping[Template, int], timing: Timing, conditions: Conditions
+) -> dict[str, int]:
+    """For how long the waves of a SIMD need each resource, to do `mix` once each."""
+    launch = conditions.launch
+    waves, sharers = (launch.waves_per_simd, SIMDS) if launch else (1, 1)
+    cycles = Counter[str](dict.fromkeys(("matrix", "issue", "valu", "trans"), 0))
+    in_flight = 0.0
+    for template, count in mix.items():
+        op, total = template.op, count * waves
+        needs: dict[str, float] = {"issue": op.slots / waves}
+        if op.kind == r.MATRIX:
             # The vector ALU is closed in the cycles of the window that admit nothing for it.
-            open_stages = ops[op + m.VALU_STAGES] & (1 << ops[op + m.BUSY]) - 1
-            cycles["valu"] += ops[op + m.BUSY] - open_stages.bit_count()
-        elif kind == m.TRANS:
-            cycles["trans"] += ops[op + m.BUSY]
-            cycles["valu"] += 1
-        elif kind == m.VALU:
-            cycles["valu"] += ops[op + m.BUSY]
-    counted = [index * m.OP_SIZE for index, is_padding in enumerate(padding) if not is_padding]
-    return cycles | {_QUEUES[queue]: time for queue, (time, _) in _queues(ops, counted).items()}
+            open_stages = op.valu_stages & (1 << template.work) - 1
+            needs |= {"matrix": template.work, "valu": template.work - open_stages.bit_count()}
+        elif op.kind == r.TRANS:
+            needs |= {"trans": op.busy, "valu": 1 if timing.has_transcendental_unit else op.busy}
+        elif op.kind == r.VALU:
+            needs["valu"] = 0.5 if op.flags & r.PLAIN and waves > 1 else op.busy
+        elif op.kind == r.SALU and waves > 1:
+            needs["salu"] = 1
+        elif op.kind == r.MEMORY:
+            latency = op.latency * conditions.latency_scale
+            if op.depth:
+                needs[_QUEUES[op.queue]] = latency / op.depth / waves
+            if op.path != r.NONE:
+                path = timing.lds if op.path == r.LDS_PATH else timing.vmem
+                needs[template.unit] = op.transfer * max(sharers, path.ports) / timing.cycle
+                if path.dwords_in_flight:
+                    in_flight += total * latency * op.width * sharers / path.dwords_in_flight
+        cycles.update({name: need * total for name, need in needs.items()})
+    if in_flight:
+        cycles["vmem-queue"] = max(cycles["vmem-queue"], int(in_flight))
+    return {name: int(need + 1e-6) for name, need in cycles.items()}
 
 
-def slowest_queue(machine: m.Machine) -> tuple[int, int]:
-    """The cycles that the busiest memory queue needs for an iteration, and its depth."""
-    queues = _queues(machine.ops, range(0, len(machine.ops), m.OP_SIZE))
-    return max(queues.values(), default=(0, 2))
+def shared_limit(cycles: Mapping[str, int]) -> int:
+    """Waves that drift apart can be measured a little faster than this, but not for long."""
+    return max(cycles.get(unit, 0) for unit in ("matrix", "lds", "vmem"))
 
 
-def _queues(ops: m.Ints, counted: Iterable[int]) -> dict[int, tuple[int, int]]:
-    latencies: Counter[int] = Counter()
-    depths: dict[int, int] = {}
-    for op in counted:
-        if ops[op + m.KIND] == m.MEMORY and (queue := ops[op + m.QUEUE]) in _QUEUES:
-            latencies[queue] += ops[op + m.LATENCY]
-            depths[queue] = max(depths.get(queue, 1), ops[op + m.QUEUE_DEPTH])
-    return {queue: (latencies[queue] // depth, depth) for queue, depth in sorted(depths.items())}
-
-
-def recurrence(machine: m.Machine) -> int:
+def recurrence(program: Program, latency_scale: float) -> int:
     """The longest chain of results that leads from an instruction to itself an iteration later.
 
     Each instruction remembers where the longest chain to it began. Following the chains of a few
     iterations finds the dominant cycles in linear time; a missed cycle only lowers the bound.
     """
-    ops, links = machine.ops, machine.links
-    count = len(ops) // m.OP_SIZE
-    inputs: list[list[tuple[int, int]]] = []
-    for op in range(0, len(ops), m.OP_SIZE):
-        edges = []
-        for link in range(ops[op + m.FIRST_LINK], ops[op + m.END_LINKS], m.LINK_SIZE):
-            producer, kind, amount = links[link : link + m.LINK_SIZE]
-            if kind in (m.RESULT, m.LOADED):
-                latency = amount if kind == m.RESULT else ops[producer + m.LATENCY]
-                edges.append((producer // m.OP_SIZE, latency))
-        inputs.append(edges)
-    ready = [0] * count
-    critical: list[tuple[int, int] | None] = [None] * count
+    inputs = [
+        [
+            (source, amount)
+            if kind == r.RESULT
+            else (source, int(program.ops[source].latency * latency_scale))
+            for (kind, source), amount in links.items()
+            if kind <= r.LOADED
+        ]
+        for links in program.ties
+    ]
+    ready = [0] * len(inputs)
+    critical: list[tuple[int, int] | None] = [None] * len(inputs)
     for _ in range(_ROUNDS):
         for index, edges in enumerate(inputs):
             for edge in edges:

@@ -6,148 +6,152 @@ Any order that keeps the register dependences has the same links, so a search co
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from mirtools.analysis.cycles import machine as m
-from mirtools.analysis.cycles.footprints import Access, Footprint
-from mirtools.target.hazards.summary import Spacing
+from mirtools.analysis.cycles import records as r
+from mirtools.analysis.cycles.operands import Operands, Place
+from mirtools.analysis.cycles.templates import Template
+from mirtools.target.cpus import Cpu
 from mirtools.target.timing import LANE_MASK_LATENCY
 
-_Links = dict[tuple[int, int], int]  # (kind, producer's index): amount
+Links = dict[tuple[int, int], int]  # (kind, source): amount
 
 
 class Linked(NamedTuple):
-    record: list[int]
-    footprint: Footprint
-    spacing: Spacing
-    accumulator: int  # the index of a matrix instruction's C operand; otherwise -1
-    moves_lanes: bool
+    kind: int
+    template: Template
+    operands: Operands
 
 
 class _Linker:
     """Knows, at a point of the loop, who last wrote each dword and who has read it since."""
 
-    def __init__(self, loop: Sequence[Linked], is_gfx1250: bool, final: bool, expert: bool) -> None:
+    def __init__(self, loop: Sequence[Linked], hardware: Cpu, final: bool, expert: bool) -> None:
         self.loop = loop
-        self.is_gfx1250 = is_gfx1250
+        self.hardware = hardware
         self.final = final
         self.expert = expert
         self.writers: dict[int, int] = {}
-        self.readers: dict[int, list[int]] = {}
+        self.readers: dict[int, dict[object, int]] = {}
 
     def record(self, index: int) -> None:
         item = self.loop[index]
-        for access in item.footprint.reads:
-            if not self.final and self._guards_source(item, access):
-                for dword in access.dwords:
-                    self.readers.setdefault(dword, []).append(index)
-        for access in item.footprint.writes:
-            for dword in access.dwords:
+        for place in () if self.final else item.operands.reads:
+            if self._guards_source(item, place):
+                # Vector instructions may change places, so only the last few of them are kept.
+                key = index if item.kind >= r.MATRIX else -1 - index % 4
+                for dword in place.dwords:
+                    self.readers.setdefault(dword, {})[key] = index
+        for place in item.operands.writes:
+            for dword in place.dwords:
                 self.writers[dword] = index
                 self.readers.pop(dword, None)
 
-    def _guards_source(self, item: Linked, access: Access) -> bool:
+    def _guards_source(self, item: Linked, place: Place) -> bool:
         """Whether overwriting this operand too soon costs a wait or a nop."""
-        if item.record[m.KIND] == m.MEMORY:
-            is_tracked = self.expert or item.record[m.COUNTER] != m.COPIES
-            return self.is_gfx1250 and access.is_vector and is_tracked
-        if item.record[m.KIND] == m.MATRIX:
-            return self.is_gfx1250 or access.index == item.accumulator
-        return item.spacing.source_write > 0
+        template = item.template
+        if item.kind == r.MEMORY:
+            is_guarded = template.op.flags & r.COUNTS_SOURCES or template.spacing.source_write
+            return bool(template.op.flags & r.MAY_REPLAY or (place.is_vector and is_guarded))
+        if item.kind == r.MATRIX:
+            return self.hardware.has_wmma or place.position == template.accumulator
+        is_guarded = self.expert or template.spacing.source_write
+        return bool(item.kind < r.MATRIX and place.is_vector and is_guarded)
 
-    def links(self, index: int) -> _Links:
+    def links(self, index: int) -> Links:
         item = self.loop[index]
-        links: _Links = {}
-        if item.record[m.KIND] >= m.FENCE:
+        links: Links = {}
+        if item.kind >= r.WAIT:
             return links
-        for access in item.footprint.reads:
-            for producer in self._writers_of(access):
-                self._link_read(links, item, access, producer)
-        if not self.final:
-            for access in item.footprint.writes:
-                for producer in self._writers_of(access):
-                    self._link_overwrite(links, item, producer)
-                for readers in filter(None, map(self.readers.get, access.dwords)):
-                    for reader in readers:
-                        self._link_source(links, item, reader)
+        for place in item.operands.reads:
+            for producer in self._writers_of(place):
+                self._link_read(links, item, place, producer)
+        for place in () if self.final else item.operands.writes:
+            for producer in self._writers_of(place):
+                self._link_overwrite(links, item, producer)
+            readers = filter(None, map(self.readers.get, place.dwords))
+            for reader in {reader for found in readers for reader in found.values()}:
+                self._link_source(links, item, place, reader)
         return links
 
-    def _writers_of(self, access: Access) -> list[int]:
-        found = dict.fromkeys(map(self.writers.get, access.dwords))
+    def _writers_of(self, place: Place) -> list[int]:
+        found = dict.fromkeys(map(self.writers.get, place.dwords))
         return [index for index in found if index is not None]
 
-    def _link_read(self, links: _Links, item: Linked, access: Access, index: int) -> None:
-        producer = self.loop[index]
-        kind, producer_kind = item.record[m.KIND], producer.record[m.KIND]
-        if producer_kind == m.MEMORY:
-            links[m.LOADED, index] = 0
-        if producer_kind > m.SALU:
+    def _link_read(self, links: Links, item: Linked, place: Place, index: int) -> None:
+        kind, producer = item.kind, self.loop[index]
+        if producer.kind == r.MEMORY:
+            self._link_load(links, index)
+        if producer.kind > r.SALU:
             return
-        accumulates = access.index == item.accumulator and producer_kind == m.MATRIX
-        latency = producer.record[m.LATENCY]
-        if producer_kind == m.VALU and kind == m.VALU and not access.is_vector:
+        latency = producer.template.op.latency
+        if producer.kind == kind == r.VALU and not place.is_vector:
             latency = LANE_MASK_LATENCY
-        _raise(links, m.RESULT, index, latency)
+        elif kind == r.MEMORY and place.is_vector and not self.expert:
+            # Hardware then makes the wait for va_vdst that expert mode leaves to the code.
+            latency = max(latency, producer.template.op.writeback)
+        _raise(links, r.RESULT, index, latency)
+        accumulates = place.position == item.template.accumulator and producer.kind == r.MATRIX
         if self.final or accumulates:
             return
-        spacing = producer.spacing
-        if not access.is_vector:
-            _raise(links, m.GAP, index, spacing.scalar_read if kind <= m.MATRIX else 0)
-        elif kind == m.MEMORY:
-            _raise(links, m.GAP, index, spacing.memory_read)
+        spacing = producer.template.spacing
+        if not place.is_vector:
+            _raise(links, r.GAP, index, spacing.scalar_read if kind <= r.MATRIX else 0)
+        elif kind == r.MEMORY:
+            _raise(links, r.GAP, index, spacing.memory_read)
             self._link_writeback(links, index)
-        elif kind == m.MATRIX:
-            _raise(links, m.GAP, index, spacing.matrix_read)
-        elif not kind == producer_kind == m.TRANS:
-            gap = spacing.lane_read if item.moves_lanes else spacing.vector_read
-            _raise(links, m.GAP, index, gap)
+        elif kind == r.MATRIX:
+            _raise(links, r.GAP, index, spacing.matrix_read)
+        elif not kind == producer.kind == r.TRANS:
+            gap = spacing.lane_read if item.template.moves_lanes else spacing.vector_read
+            _raise(links, r.GAP, index, gap)
 
-    def _link_overwrite(self, links: _Links, item: Linked, index: int) -> None:
+    def _link_overwrite(self, links: Links, item: Linked, index: int) -> None:
         producer = self.loop[index]
-        kind = item.record[m.KIND]
-        if producer.record[m.KIND] == m.MEMORY:
-            if kind != m.MEMORY or producer.record[m.COUNTER] != item.record[m.COUNTER]:
-                links[m.LOADED, index] = 0
-        elif kind == m.MEMORY:
-            _raise(links, m.GAP, index, producer.spacing.memory_read)
+        if producer.kind == r.MEMORY:
+            own, other = item.template, producer.template
+            is_ordered = own.unit == "lds" or (own.unit == "vmem" and not self.hardware.has_wmma)
+            if not (is_ordered and own.unit == other.unit):
+                self._link_load(links, index)
+        elif item.kind == r.MEMORY:
+            _raise(links, r.GAP, index, producer.template.spacing.memory_read)
             self._link_writeback(links, index)
-        elif kind < m.MATRIX:
-            _raise(links, m.GAP, index, producer.spacing.vector_write)
+        elif item.kind < r.MATRIX:
+            _raise(links, r.GAP, index, producer.template.spacing.vector_write)
 
-    def _link_source(self, links: _Links, item: Linked, index: int) -> None:
+    def _link_source(self, links: Links, item: Linked, place: Place, index: int) -> None:
         reader = self.loop[index]
-        kind = item.record[m.KIND]
-        if reader.record[m.KIND] == m.MEMORY:
-            if self.expert or reader.record[m.QUEUE] == m.VMEM_QUEUE:
-                links[m.SOURCE_READ, index] = int(self.expert and kind != m.MEMORY)
-        elif kind < m.MATRIX and kind != reader.record[m.KIND]:
-            _raise(links, m.GAP, index, reader.spacing.source_write)
+        if reader.kind == r.MEMORY:
+            flags = reader.template.op.flags
+            is_ordered = item.template.unit == reader.template.unit
+            if flags & r.COUNTS_SOURCES and place.is_vector and not is_ordered:
+                links[r.SOURCE_READ, index] = 0
+            if flags & r.MAY_REPLAY and not is_ordered:
+                links[r.REPLAYED, index] = 0
+        if item.kind == r.MEMORY:
+            self._link_writeback(links, index)
+        elif item.kind < r.MATRIX and item.kind != reader.kind and place.is_vector:
+            _raise(links, r.GAP, index, reader.template.spacing.source_write)
 
-    def _link_writeback(self, links: _Links, index: int) -> None:
-        """In expert mode a wait, not the hardware, keeps memory accesses behind vector results."""
-        is_vector = self.loop[index].record[m.KIND] <= m.MATRIX
-        if self.expert and is_vector:
-            links[m.WRITTEN_BACK, index] = 0
+    def _link_load(self, links: Links, index: int) -> None:
+        """The amount says whether the wait must be for 0: scalar loads finish in any order."""
+        links[r.LOADED, index] = int(self.loop[index].template.unit == "smem")
+
+    def _link_writeback(self, links: Links, index: int) -> None:
+        """In expert mode a wait, not the hardware, keeps memory accesses behind vector work."""
+        if self.expert and self.loop[index].kind <= r.MATRIX:
+            links[r.WRITTEN_BACK, index] = 0
 
 
-def _raise(links: _Links, kind: int, producer: int, amount: int) -> None:
+def _raise(links: Links, kind: int, producer: int, amount: int) -> None:
     if amount > links.get((kind, producer), 0):
         links[kind, producer] = amount
 
 
-def link_loop(
-    loop: Sequence[Linked], ops: m.Ints, is_gfx1250: bool, final: bool, expert: bool
-) -> list[int]:
-    """The links of all instructions, results first. Each op is told where its own are."""
-    linker = _Linker(loop, is_gfx1250, final, expert)
+def link_loop(loop: Sequence[Linked], hardware: Cpu, final: bool, expert: bool) -> list[Links]:
+    linker = _Linker(loop, hardware, final, expert)
     for index in range(len(loop)):
         linker.record(index)
-    flat: list[int] = []
+    found = []
     for index in range(len(loop)):
-        op = index * m.OP_SIZE
-        ops[op + m.FIRST_LINK] = ops[op + m.END_RESULTS] = len(flat)
-        for (kind, producer), amount in sorted(linker.links(index).items()):
-            flat += (producer * m.OP_SIZE, kind, amount)
-            if kind == m.RESULT:
-                ops[op + m.END_RESULTS] = len(flat)
-        ops[op + m.END_LINKS] = len(flat)
+        found.append(linker.links(index))
         linker.record(index)
-    return flat
+    return found
