@@ -198,6 +198,11 @@ def test_a_sync_waits_as_the_wait_that_it_becomes(left):
     assert predicted.cycles == loop_of([*loads, f"s_waitcnt vmcnt({left})"], "gfx950").cycles
 
 
+def test_a_loop_that_takes_no_time_ends():
+    function, target = function_of("bb.0:\n  successors: %bb.0", "gfx1250")
+    assert model_function(function, target).loop_cycles == 0
+
+
 def test_a_call_is_known_and_counted():
     timing = model(looped(["s_swap_pc_i64 s[30:31], s[0:1]"]))
     assert (timing.unknown, timing.loops[0].calls, timing.loop_cycles) == ({}, 1, 3 * BRANCH)

@@ -14,6 +14,10 @@ from mirtools.analysis.cycles.rings import bound, stall_until
 
 _NEVER: Final = 1 << 60
 
+# A wave that gets this many times as far as it needs to is stopped, so that none can starve.
+_MOST_LEAD: Final = 4
+_STOPPED: Final = 1 << 50
+
 
 def run_waves(machine: Machine) -> int:
     """Run until every wave has been measured. The wave with the fewest signals is never held."""
@@ -102,6 +106,8 @@ def _advance(machine: Machine, wave: Wave, limit: int) -> int:
         elif measured + 1 == machine.measured_iterations:
             wave.measured_until = at.now
             has_ended = 1
+        elif measured == _MOST_LEAD * machine.measured_iterations:
+            at.now = _STOPPED
     _arrive(machine, wave)
     return has_ended
 
