@@ -8,9 +8,8 @@ import gzip
 import re
 import sys
 import tempfile
-import time
 from collections import Counter
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from common import (
@@ -28,6 +27,7 @@ from mirtools.check.lint import lint_code
 from mirtools.llvm.toolchain import find_toolchain
 from mirtools.target.assembly import parse_assembly
 
+MISREAD = "a VGPR that llvm-objdump reads differently"
 INSTRUCTION = re.compile(r"^\s+([a-z]\w+) (.*?)(?:;|// |$)", re.MULTILINE)
 # A VGPR, or the comment that gives its full number.
 VGPR = re.compile(r"\b(v\d+|v\[\d+:\d+\])(?:\.[lh])?(?: ?/\*(v\d+|v\[\d+:\d+\])(?:\.[lh])?\*/)?")
@@ -61,10 +61,11 @@ def by_llc(kernel: Kernel, folder: Path) -> tuple[str, Path]:
 
 
 def by_mirtools(kernel: Kernel, folder: Path, *flags: str) -> tuple[str, Path]:
-    for name in ("ours.s", "ours.o"):
-        command = [*MIRTOOLS, "compile", kernel.path, f"-mcpu={kernel.cpu}", *flags]
-        output_of([*command, "-o", folder / name])
-    return (folder / "ours.s").read_text(), folder / "ours.o"
+    assembly, code_object = folder / "ours.s", folder / "ours.o"
+    output_of([*MIRTOOLS, "compile", kernel.path, f"-mcpu={kernel.cpu}", *flags, "-o", assembly])
+    assembler = [find_toolchain().tool("llvm-mc"), "-triple=amdgcn-amd-amdhsa", "-filetype=obj"]
+    output_of([*assembler, f"-mcpu={kernel.cpu}", assembly, "-o", code_object])
+    return assembly.read_text(), code_object
 
 
 def by_triton(kernel: Kernel) -> list[str]:
@@ -73,23 +74,12 @@ def by_triton(kernel: Kernel) -> list[str]:
     return [gzip.decompress(path.read_bytes()).decode() for path in paths]
 
 
-def measure(kernel: Kernel, flags: list[str]) -> list[int]:
+def measure(kernel: Kernel, flags: list[str]) -> list[Counter[str]]:
+    """The errors by rule, and the instructions misread: of llc, of Triton and of ours."""
     with tempfile.TemporaryDirectory() as folder:
-        theirs, their_object = by_llc(kernel, Path(folder))
-        ours, our_object = by_mirtools(kernel, Path(folder), *flags)
-        started = time.process_time()
-        our_errors = errors(ours).total()
-        milliseconds = round(1000 * (time.process_time() - started))
-        found = errors(theirs)
-        return [
-            found["vgpr-group"],
-            found.total() - found["vgpr-group"],
-            misread(theirs, their_object),
-            sum(errors(assembly).total() for assembly in by_triton(kernel)),
-            our_errors,
-            misread(ours, our_object),
-            milliseconds,
-        ]
+        built = by_llc(kernel, Path(folder)), by_mirtools(kernel, Path(folder), *flags)
+        theirs, ours = (errors(item[0]) + Counter({MISREAD: misread(*item)}) for item in built)
+    return [theirs, sum(map(errors, by_triton(kernel)), Counter()), ours]
 
 
 def main() -> int:
@@ -102,13 +92,14 @@ def main() -> int:
     def rows():
         for kernel in kernels(arguments.patterns):
             results.append(measure(kernel, flags))
-            yield kernel.name, *results[-1]
-        yield "total", *map(sum, zip(*results, strict=True))
-        yield "kernels with any", *(sum(map(bool, column)) for column in zip(*results, strict=True))
+            yield kernel.name, *(found.total() for found in results[-1])
 
-    headings = ["llc: group errors", "llc: other errors", "llc: misread", "Triton: errors"]
-    print_table(["kernel", *headings, "ours: errors", "ours: misread", "read and lint, ms"], rows())
-    return int(any(any(result[3:6]) for result in results))
+    compilers = ["llc", "Triton 3.9", "mirtools"]
+    print_table(["errors", *compilers], rows())
+    columns = [Counter(chain(*column)) for column in zip(*results, strict=True)]
+    kinds = sorted(set(chain(*columns)))
+    print_table(["kernels with", *compilers], ([k, *(own[k] for own in columns)] for k in kinds))
+    return int(any(columns[1:]))
 
 
 if __name__ == "__main__":

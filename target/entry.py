@@ -6,8 +6,11 @@ goes first. Only the write of MODE's replay bit comes earlier.
 
 from collections.abc import Iterable
 from itertools import islice
+from typing import Final
 
 from mirtools.mir import Imm, MachineInstr, Reg, RegFlag
+
+ENTRY_SGPRS: Final = 66  # that the descriptor must count
 
 _ADDRESS = "$sgpr64_sgpr65"
 _SCOPE_SE = 8

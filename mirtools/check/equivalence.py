@@ -13,6 +13,7 @@ from mirtools.check.execution import Execution
 from mirtools.check.findings import Finding, UnsupportedError, undecided
 from mirtools.check.legality import compare_operands
 from mirtools.check.locations import Locations
+from mirtools.check.mended import may_be_mended, state_as_meant
 from mirtools.check.padding import compare_padding
 from mirtools.check.placement import compare_indexed_spans, compare_matrix_reuse, compare_ties
 from mirtools.check.program import Program
@@ -65,6 +66,9 @@ def check_function(
     assumptions: frozenset[str] = frozenset(),
 ) -> Verdict:
     """Whether `after` may stand for `before`. Both must have been prepared for the target."""
+    if may_be_mended(before, after, target):
+        before, after = before.clone(), after.clone()
+        state_as_meant(before, after, target, is_called=True)
     return verdict_of(before.name, compare_functions(before, after, target, assumptions))
 
 

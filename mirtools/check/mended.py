@@ -17,6 +17,15 @@ from mirtools.target.issued import IssuedCode
 from mirtools.target.kernel import Kernel
 
 
+def may_be_mended(before: MachineFunction, after: MachineFunction, target: Target) -> bool:
+    """A quick test, which saves copying most functions."""
+    old, new = (find_entry_sequence(side.walk()) for side in (before, after))
+    return bool(new and not old) or any(
+        errata.bf16_sources(target.desc(instr)) or errata.sleeps_for_ever(instr)
+        for instr in before.walk()
+    )
+
+
 def state_as_meant(
     before: MachineFunction, after: MachineFunction, target: Target, is_called: bool
 ) -> None:

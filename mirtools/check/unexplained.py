@@ -66,7 +66,7 @@ def _is_needed(look: LookBack, place: int, start: int, stop: int) -> bool:
             readers += [(other, index) for index in range(min(len(look.blocks[other]), 2 * reach))]
     if any(next(look.closeness(*reader, spare=1), None) for reader in reversed(readers)):
         return True
-    if stop - start > 1 or block[start].fills(Slot.WAIT_STATE) > 1:
+    if stop - start > 1 or block[start].fills[Slot.WAIT_STATE] > 1:
         return False
     if block[start].traits & Trait.V_NOP:
         return bool(start and block[start - 1].traits & Trait.PERM_PK16)

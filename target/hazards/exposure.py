@@ -9,7 +9,6 @@ from mirtools.target.description import Target
 from mirtools.target.footprint import (
     EXEC,
     M0,
-    MODE,
     VCC,
     VECTOR_REGISTERS,
     register_set,
@@ -22,6 +21,9 @@ from mirtools.target.opcodes import InstrDesc
 ALU_WAIT = "S_WAITCNT_DEPCTR"
 
 _ANY_GAP = 1 << 10
+_SLOTS = tuple(Slot)
+_RESULTS = Role.RESULTS  # looking up a member of an enum is slow
+_NOT_REGISTERS = (Role.ANY, Role.HARDWARE_REGISTER, Role.SCRATCH_BASE)
 _OPERANDS = {Role.A: "src0", Role.B: "src1", Role.C: "src2", Role.DATA: "vdata"}
 _SCRATCH_BASE = {"_lo": "$sgpr102", "_hi": "$sgpr103", "": "$sgpr102_sgpr103"}
 # The parts of an opcode's name that say where its operands are, and not what it does.
@@ -42,6 +44,7 @@ _ROLE_NAMES = {
 }
 _TRAIT_NAMES = {
     Trait.SETREG: "an s_setreg",
+    Trait.SETVSKIP: "an s_setvskip",
     Trait.TRANS: "a transcendental",
     Trait.DOT: "a dot product",
     Trait.VALU: "a VALU",
@@ -60,18 +63,26 @@ class Guard(NamedTuple):
 
 
 class Exposure:
-    """An instruction on physical registers. `guarded` joins the registers of all its `guards`."""
+    """An instruction on physical registers.
+
+    Its `guards` can apply only to an instruction that has `touched` one of the `guarded`
+    registers, or has a `watched` trait. `fills` and `reaches` have an entry for each `Slot`: what
+    it adds to the distance between its neighbours, and the longest gap that it asks for.
+    """
 
     __slots__ = (
         "desc",
+        "fills",
         "guarded",
         "guards",
         "inputs",
         "instr",
+        "reaches",
         "results",
         "sources",
         "touched",
         "traits",
+        "watched",
     )
 
     def __init__(self, instr: MachineInstr, target: Target) -> None:
@@ -80,23 +91,30 @@ class Exposure:
         self.traits = traits = traits_of(instr, desc)
         results, inputs = _implicit_registers(desc)
         sources = inputs & VCC
-        is_opaque = traits & Trait.UNKNOWN
+        skipped = 0 if traits & Trait.UNKNOWN else RegFlag.IMPLICIT
         for operand in instr.operands:
-            if type(operand) is Reg and (is_opaque or not operand.flags & RegFlag.IMPLICIT):
+            if type(operand) is Reg and not operand.flags & skipped:
                 if operand.flags & RegFlag.DEF:
                     results |= register_set(operand.name)
                 else:
                     sources |= register_set(operand.name)
-        if desc.is_unknown:
+        if traits & Trait.UNKNOWN and desc.is_unknown:
             results = sources = results | sources
         self.results, self.sources, self.inputs = results, sources, sources | inputs
-        self.touched = results | sources | inputs | MODE  # never empty, for rules on any register
+        self.touched = results | sources | inputs
+        self.fills = _fills(self)
         self.guards: list[Guard] = []
-        self.guarded = 0
+        self.guarded = self.watched = 0
+        self.reaches = [0] * len(_SLOTS)
         for rule, gap in raised_rules(target, traits, _latency(instr, traits, target)):
-            if registers := self.registers(rule.guarded) & rule.among:
+            own = results if rule.guarded is _RESULTS else self.registers(rule.guarded)
+            if registers := own & rule.among:
                 self.guards.append(Guard(rule, registers, gap))
-                self.guarded |= registers if rule.touched in _PLAIN_ROLES else -1
+                self.reaches[rule.slot] = max(gap, self.reaches[rule.slot])
+                if rule.touched in _NOT_REGISTERS:
+                    self.watched |= rule.second
+                else:
+                    self.guarded |= registers
 
     @property
     def is_nop(self) -> bool:
@@ -119,7 +137,7 @@ class Exposure:
         if role in _OPERANDS:
             return self._named(_OPERANDS[role])
         if role is Role.FACTORS and self.desc.is_wmma:
-            return self._named("src0", "src1", "src2" if self.traits & Trait.SPARSE else "")
+            return self._named("src0", "src1", "src2" if "IsSWMMAC" in self.desc.flags else "")
         if role is Role.FACTORS or role is Role.ALL_BUT_C:
             return self._named(*_sources_but_c(self.desc))
         if role is Role.HARDWARE_REGISTER:
@@ -130,24 +148,6 @@ class Exposure:
             flags = [use.name for use in self.instr.uses() if use.name.endswith("z")]
             return sum(map(register_set, set(flags))) if self.traits & Trait.VALU else 0
         return -1
-
-    def fills(self, slot: Slot) -> int:
-        """How much this adds to the distance between its neighbours."""
-        name = self.desc.name
-        if name.startswith("INLINEASM"):
-            return 0  # it may be empty
-        if slot is Slot.WAIT_STATE:
-            count = self.instr.operands[0] if name == "S_NOP" else None
-            return (count.value & 15) + 1 if type(count) is Imm else 1
-        if slot is Slot.FOLLOWER:
-            return 1
-        if slot is Slot.SGPR_WRITE:
-            if self.waits_for(SCALAR_RESULTS):
-                return _ANY_GAP
-            is_alu = self.traits & (Trait.SALU | Trait.VALU)
-            return int(bool(is_alu and self.results & ~VECTOR_REGISTERS))
-        counted = Trait.VALU if slot is Slot.VALU else Trait.VALU & ~Trait.V_NOP
-        return int(self.traits & counted != 0)
 
     def waits_for(self, fields: int) -> bool:
         """Whether this is an `s_wait_alu` that drains these fields."""
@@ -205,8 +205,16 @@ class Exposure:
         return found
 
 
-# Rules that look at these of the second instruction can apply only to its `touched` registers.
-_PLAIN_ROLES = frozenset(Role) - {Role.ANY, Role.HARDWARE_REGISTER, Role.SCRATCH_BASE}
+def _fills(item: Exposure) -> tuple[int, ...]:
+    name, traits = item.desc.name, item.traits
+    if name.startswith("INLINEASM"):
+        return (0,) * len(_SLOTS)  # it may be empty
+    count = item.instr.operands[0] if name == "S_NOP" else None
+    states = (count.value & 15) + 1 if type(count) is Imm else 1
+    is_vector = traits & Trait.VALU != 0
+    writes_sgpr = item.results > VECTOR_REGISTERS and (is_vector or traits & Trait.SALU != 0)
+    sgpr_writes = _ANY_GAP if item.waits_for(SCALAR_RESULTS) else writes_sgpr
+    return sgpr_writes, is_vector and not traits & Trait.V_NOP, 1, is_vector, states
 
 
 def gap_between(first: Exposure, second: Exposure, slot: Slot) -> int:

@@ -99,15 +99,15 @@ class AluWait(NamedTuple):
 class RuleBook(NamedTuple):
     """All that one CPU asks.
 
-    Where a CPU `replays_runs`, a page fault under XNACK replays a whole run of adjacent vector
-    accesses, or of scalar ones. Once a run has a result, another access may join it only if it is
-    no store, and no result of the longer run overlaps a source (`checkSoftClauseHazards`).
+    Under XNACK, a page fault replays a whole run of adjacent accesses that share one of the
+    `replayed` traits. Once a run has a result, another access may join it only if it is no store,
+    and no result of the longer run overlaps a source (`checkSoftClauseHazards`).
     """
 
     rules: tuple[Rule, ...]
     alu_waits: tuple[AluWait, ...]
     errata: frozenset[Erratum]
-    replays_runs: bool
+    replayed: int
     slot: Slot  # that most of the rules count
 
     @property

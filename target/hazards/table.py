@@ -27,6 +27,8 @@ _SCALARS = ~VECTOR_REGISTERS
 _MEMORY = T.VMEM | T.DS
 _NOT_TRANS = T.VALU & ~T.TRANS
 _LANE = T.READ_LANE | T.WRITE_LANE
+_MANUAL = "the tables of wait states in AMD's CDNA3 ISA manual"
+_MANUAL_ONLY = "AMD's manual asks for this, and LLVM does not"
 _NOT_UPSTREAM = "LLVM does not follow this rule yet"
 
 RESULTS, SOURCES, INPUTS, NAMED = Role.RESULTS, Role.SOURCES, Role.INPUTS, Role.NAMED
@@ -83,7 +85,7 @@ _valu = partial(Rule, first=T.VALU, guarded=RESULTS)
 _CDNA3_AND_4 = (
     _dot(T.ALU | _MEMORY, Role.ALL_BUT_C),
     _dot(T.ALU | _MEMORY, NAMED, when=When.OTHER_OPCODE),
-    _dot(T.MATRIX, SOURCES, source="CDNA3 ISA, 7.5", doubt="LLVM does not pad this"),
+    _dot(T.MATRIX, NAMED, source=_MANUAL, doubt=_MANUAL_ONLY),
 
     Rule("trans-spacing", T.TRANS, RESULTS, _NOT_TRANS | T.COPY, SOURCES, 1, "checkVALUHazards"),
     Rule("partial-write", T.PARTIAL_WRITE, RESULTS, T.VALU | T.COPY, NAMED, 1,
@@ -110,7 +112,7 @@ _CDNA3_AND_4 = (
     _valu("sgpr-spacing", second=T.DIV_FMAS,  touched=ANY,     gap=4, among=VCC,
           source="checkDivFMasHazards"),
     _valu("sgpr-spacing", second=T.READS_ZERO_FLAG, touched=Role.ZERO_FLAGS, gap=5,
-          source="CDNA3 ISA, 4.5", doubt="LLVM does not pad this"),
+          source=_MANUAL, doubt=_MANUAL_ONLY),
 
     Rule("store-data", T.WIDE_STORE, Role.DATA, T.VALU, RESULTS, 2, "createsVALUHazard"),
     Rule("store-data", T.WIDE_STORE_SOFFSET, Role.DATA, T.VALU, RESULTS, 1, "#197267, #203770"),
@@ -119,6 +121,9 @@ _CDNA3_AND_4 = (
          "checkGetRegHazards, checkSetRegHazards"),
     Rule("setreg-spacing", T.SETREG, HWREG, T.RETURN_FROM_TRAP, ANY, 1, "checkRFEHazards",
          among=1 << HW_TRAPSTS),
+    Rule("setreg-spacing", T.SETVSKIP, ANY, T.GETS_MODE, ANY, 2, _MANUAL, doubt=_MANUAL_ONLY),
+    Rule("setreg-spacing", T.SETS_VSKIP, ANY, T.VALU | _MEMORY, ANY, 2, _MANUAL,
+         doubt=_MANUAL_ONLY),
 )
 
 CDNA3: Final = RuleBook(
@@ -133,7 +138,7 @@ CDNA3: Final = RuleBook(
         *_CDNA3_AND_4,
     ),
     errata=frozenset(),
-    alu_waits=(), replays_runs=True, slot=Slot.WAIT_STATE,
+    alu_waits=(), replayed=T.VMEM | T.SMEM, slot=Slot.WAIT_STATE,
 )
 
 CDNA4: Final = RuleBook(
@@ -148,7 +153,7 @@ CDNA4: Final = RuleBook(
         *_CDNA3_AND_4,
     ),
     errata=frozenset({Erratum.CONVERT_OVERLAP, Erratum.PACKED_OP_SEL}),
-    alu_waits=(), replays_runs=True, slot=Slot.WAIT_STATE,
+    alu_waits=(), replayed=T.VMEM | T.SMEM, slot=Slot.WAIT_STATE,
 )
 
 
@@ -167,6 +172,9 @@ def _wmma_rules(first: int, gap: Mapping[int, int], doubt: str = "") -> tuple[Ru
 
 _trans = partial(Rule, "trans-spacing", T.TRANS, gap=1, slot=Slot.VALU,
                  source="fixVALUTransCoexecutionHazards")
+# From AMD's assembly optimiser for hipBLASLt.
+_tensile = partial(Rule, gap=1, among=VECTOR_REGISTERS, slot=Slot.VALU,
+                   source="ROCm/rocm-libraries #9998", doubt="hipBLASLt pads this, LLVM does not")
 
 CDNA5: Final = RuleBook(
     (
@@ -182,6 +190,9 @@ CDNA5: Final = RuleBook(
         _trans(RESULTS, _NOT_TRANS | T.COPY, SOURCES),
         _trans(SOURCES, _NOT_TRANS,          RESULTS, among=VECTOR_REGISTERS),
         _trans(SOURCES, T.READ_LANE,         RESULTS, among=_SCALARS),
+        _tensile("trans-spacing", T.TRANS,                    RESULTS, T.TRANS | T.XDL, NAMED),
+        _tensile("wmma-spacing",  T.SGEMM | T.F64_ARITHMETIC, RESULTS, T.XDL,           NAMED),
+        _tensile("wmma-spacing",  T.SGEMM | T.F64_ARITHMETIC, SOURCES, T.XDL,           RESULTS),
 
         Rule("lane-spacing", T.COMPARE, RESULTS, T.PERMLANE, ANY, 1, "fixVcmpxPermlaneHazards",
              among=EXEC, slot=Slot.WORKING_VALU,
@@ -205,6 +216,6 @@ CDNA5: Final = RuleBook(
         Erratum.ENTRY_SEQUENCE, Erratum.BF16_CONSTANT, Erratum.ADD_PC, Erratum.ENDLESS_SLEEP,
         Erratum.STEPPING_A0,
     }),
-    replays_runs=False, slot=Slot.VALU,
+    replayed=T.SMEM, slot=Slot.VALU,
 )
 # fmt: on

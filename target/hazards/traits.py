@@ -63,12 +63,17 @@ class Trait:
     BAD_AFTER_PERM_PK16: Final = 1 << 41
     READS_ZERO_FLAG: Final = 1 << 42  # VCCZ or EXECZ as a source of a VALU
     READS_SCRATCH_BASE: Final = 1 << 43
+    F64_ARITHMETIC: Final = 1 << 44
+    SETS_VSKIP: Final = 1 << 45  # by s_setreg
+    SETVSKIP: Final = 1 << 46
+    GETS_MODE: Final = 1 << 47
 
 
 # Hardware registers, as `s_getreg` and `s_setreg` number them.
 HW_MODE: Final = 1
 HW_TRAPSTS: Final = 3
 HW_SCRATCH_BASE: Final = (20, 21)
+_VSKIP_BIT = 28  # of MODE
 _HW_STATUS = (2, 4, 17, 18)  # STATUS, STATE_PRIV, EXCP_FLAG_PRIV, EXCP_FLAG_USER
 
 _BY_FLAG = {
@@ -84,6 +89,7 @@ _BY_FLAG = {
 _BY_NAME = {
     "V_MFMA_F64_4X4X4": Trait.DGEMM_4X4,
     "V_FMAC?_F64_": Trait.FMA_F64,
+    "V_(DUAL_)?(ADD|MUL|FMA\\w*|M[AI][XN]\\w*)_F64": Trait.F64_ARITHMETIC,
     "V_PERMLANE": Trait.PERMLANE,
     "V_READ(FIRST)?LANE": Trait.READ_LANE,
     "V_WRITELANE": Trait.WRITE_LANE,
@@ -92,6 +98,7 @@ _BY_NAME = {
     "V_(FMA|MAD)_MIX(LO|HI)": Trait.MIX_HALF,
     "S_MOVREL|DS_(READ|WRITE)_ADDTID|S_SENDMSG(HALT)?$|S_TTRACEDATA$": Trait.NEEDS_M0,
     "S_SETREG": Trait.SETREG,
+    "S_SETVSKIP": Trait.SETVSKIP,
     "S_GETREG": Trait.GETREG,
     "S_RFE_B64": Trait.RETURN_FROM_TRAP,
     "S_SET_VGPR_MSB": Trait.SWITCH,
@@ -131,10 +138,13 @@ def traits_of(instr: MachineInstr, desc: InstrDesc) -> int:
     elif traits & Trait.WIDE_STORE and desc.reg(instr, "soffset"):
         traits ^= Trait.WIDE_STORE | Trait.WIDE_STORE_SOFFSET
     elif traits & Trait.SETREG and hardware_register(instr, desc) == HW_MODE:
-        is_bit_0 = desc.imm(instr, "simm16") == HW_MODE
-        traits |= Trait.SETS_MODE | Trait.SETS_MODE_BIT_0 * is_bit_0
+        selector = desc.imm(instr, "simm16") or 0
+        lowest, more = selector >> 6 & 31, selector >> 11 & 31
+        traits |= Trait.SETS_MODE | Trait.SETS_MODE_BIT_0 * (selector == HW_MODE)
+        traits |= Trait.SETS_VSKIP * (lowest <= _VSKIP_BIT <= lowest + more)
     elif traits & Trait.GETREG:
         register = hardware_register(instr, desc)
+        traits |= Trait.GETS_MODE * (register == HW_MODE)
         traits |= Trait.GETS_STATUS * (register in _HW_STATUS)
         traits |= Trait.READS_SCRATCH_BASE * (register in HW_SCRATCH_BASE)
     return traits

@@ -131,6 +131,7 @@ SMALL_RUNS = {
     "reading": "--instructions=2000",
     "recolor": "gemm_f16_128x128x64_w2 --repeats=1",
     "scaling": "gfx950/attn_bf16_128x64 --sizes 1 2",
+    "spacing": "--count=50",
     "switches": "gemm_f16_128x128x64_w2",
     "triton_hook": "gemm_f16_64x64x128",
 }

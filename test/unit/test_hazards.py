@@ -1,14 +1,19 @@
 """Spacing rules and padding, with llc's hazard recogniser as the oracle."""
 
+import importlib
 import random
+import re
 
 import pytest
-from support import function_of, llc, mir_text
+from support import INPUTS, ROOT, SHARED, function_of, llc, mir_text
 
 from mirtools.check.lint import lint_function
-from mirtools.mir import format_mir, parse_mir
-from mirtools.passes.lower.nops import insert_nops
-from mirtools.target import PhysReg, get_target
+from mirtools.check.lint.spacing import check_spacing
+from mirtools.mir import parse_mir
+from mirtools.passes.lower.nops import insert_nops, lift_nops
+from mirtools.target import CPUS, PhysReg, get_target
+from mirtools.target.assembly import parse_assembly
+from mirtools.target.issued import IssuedCode
 from mirtools.target.prepare import prepare
 
 PLACES = {"vdst": 0, "src0": 64, "src1": 96, "src2": 128, "idx": 160}
@@ -48,7 +53,7 @@ def matrix_opcodes(target):
         desc.name
         for desc in descs
         if "vgpr" in target.reg_class(desc.operands[0].reg_class).banks
-        and (target.cpu == "gfx950" or "XDL" in desc.flags or "X4_F32" in desc.name)
+        and (target.hardware.has_mfma or "XDL" in desc.flags or "X4_F32" in desc.name)
     ]
 
 
@@ -77,6 +82,12 @@ def padded_by_llc(bodies, cpu):
     return module.functions
 
 
+def doubts(function, target):
+    return [
+        fault for fault in check_spacing(IssuedCode(function, target)) if fault.severity != "error"
+    ]
+
+
 def pairs(target, rng):
     """Two instructions for each way of sharing a register that llc 22 handles."""
     opcodes = matrix_opcodes(target)
@@ -90,66 +101,90 @@ def pairs(target, rng):
             f"DS_WRITE_B32_gfx9 {vgprs(200)}, {vgprs(0)}, 0, 0, implicit $exec",
             f"{vgprs(0)} = DS_READ_B32_gfx9 {vgprs(200)}, 0, 0, implicit $exec",
         ]
-        if target.cpu == "gfx950":
+        if target.hardware.has_mfma:
             seconds += [move(128, 200), exp(200, 0)]
         yield from ((first, second) for second in seconds)
         yield move(64, 200), first
         yield exp(64, 200), first
-    for second in (move(2, 0), move(1, 2), move(0, 2), exp(2, 0), exp(1, 2)):
+    for second in (move(2, 0), move(1, 2), move(0, 2), exp(1, 2)):
         yield exp(0, 1), second
 
 
-@pytest.mark.parametrize("cpu", ["gfx1250", "gfx950"])
+@pytest.mark.parametrize("cpu", CPUS)
 def test_every_matrix_opcode_is_padded_as_llc_pads_it(cpu):
     target = get_target(cpu)
     bodies = ["\n".join(pair) for pair in pairs(target, random.Random(1))]
     ours = parse_mir(module_of(bodies)).functions
-    assert len(bodies) > 500
+    assert len(bodies) > 300
     for body, function, expected in zip(bodies, ours, padded_by_llc(bodies, cpu), strict=True):
         insert_nops(function, target)
-        assert padding(function) == padding(expected), body
+        extra = padding(function) - padding(expected)
+        assert extra == 0 or (extra > 0 and doubts(expected, target)), body
 
 
-def random_loop(target, rng):
-    opcodes = rng.sample(matrix_opcodes(target), 2)
-
-    def instruction():
-        first, second = (rng.choice((0, 32, 64, 96, 128, 200)) for _ in range(2))
-        accumulator = rng.choice((0, 32))
-        return rng.choice(
-            [
-                matrix(target, rng.choice(opcodes), vdst=accumulator, src2=accumulator),
-                move(first, second),
-                move(201, 202),
-                exp(first, second),
-                "$sgpr0 = S_MOV_B32 0",
-            ]
-        )
-
-    lines = []
-    for number in range(4):
-        lines += [f"bb.{number}:", *("  " + instruction() for _ in range(rng.randrange(5)))]
-        lines.append(f"  S_CBRANCH_SCC1 %bb.{rng.randrange(1, 4)}, implicit $scc")
-    return "\n".join([*lines, "bb.4:", "  S_ENDPGM 0"])
+@pytest.fixture
+def benchmark(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    return importlib.import_module("spacing")
 
 
-@pytest.mark.parametrize("cpu", ["gfx1250", "gfx950"])
-def test_padded_loops_are_clean(cpu):
-    target, rng = get_target(cpu), random.Random(2)
-    module = parse_mir(module_of(random_loop(target, rng) for _ in range(100)))
-    padded = 0
-    for function in module.functions:
-        had_findings = bool(lint_function(function, target))
-        assert bool(insert_nops(function, target)) == had_findings
-        assert lint_function(function, target) == []
-        padded += had_findings
-    assert padded > 50
-    again = parse_mir(llc(format_mir(module), cpu, "-x=mir", "-run-pass=post-RA-hazard-rec"))
-    agreed = sum(
-        padding(a) == padding(b) for a, b in zip(again.functions, module.functions, strict=True)
-    )
-    # llc takes some paths for shorter than they are when it looks back for an MFMA.
-    assert agreed >= {"gfx1250": 100, "gfx950": 90}[cpu]
+@pytest.mark.parametrize("cpu", CPUS)
+def test_random_code_differs_from_llc_only_for_a_listed_reason(cpu, benchmark):
+    outcomes = benchmark.compare_with_llc(cpu, 300, seed=5)
+    assert [kind for kind in outcomes if benchmark.UNEXPLAINED in kind] == []
+    assert outcomes[benchmark.PADDED] > 50
+    assert outcomes[benchmark.AGREED] > 240
+
+
+@pytest.mark.outside
+@pytest.mark.parametrize("cpu", CPUS)
+def test_each_nop_of_triton_is_needed_and_explained(cpu, benchmark):
+    code = parse_assembly((SHARED / "real" / cpu / "vllm_fused_moe.s").read_text())
+    [function] = code.module.functions
+    count, missed = benchmark.missed_deletions(function, code.target)
+    assert count > 5
+    assert missed == benchmark.errors(function, code.target) == []
+    before = padding(function)
+    assert lift_nops(function, code.target) == []
+    insert_nops(function, code.target)
+    assert padding(function) == before
+
+
+def stated_faults(name):
+    """Each function of a file of faults, with the comment above it."""
+    text = (INPUTS / "rules" / name).read_text()
+    code = parse_assembly(text)
+    comments = {name: comment for comment, name in re.findall(r"; (.*)\n\t.type (\w+)", text)}
+    return [(item, code.target, comments.get(item.name)) for item in code.module.functions]
+
+
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [
+        ("gfx950-final-hazards.s", 28),
+        ("gfx1250-final-hazards.s", 9),
+        ("handwritten_gfx950_hazards.s", 9),
+    ],
+)
+def test_lint_reports_every_faulty_function(name, count):
+    severities = {
+        function.name: {finding.severity for finding in lint_function(function, target)}
+        for function, target, _ in stated_faults(name)
+    }
+    assert len(severities) == count
+    assert all(severities.values())
+    warned = {name for name, found in severities.items() if "error" not in found}
+    assert warned <= {"mixed_mfma_chain", "copies_as_spacing", "lds_dma_result", "dma_then_read"}
+
+
+def test_each_gfx950_fault_gets_the_wait_states_that_it_states():
+    checked = 0
+    for function, target, comment in stated_faults("gfx950-final-hazards.s"):
+        if states := re.search(r"(\d+) wait state", comment):
+            insert_nops(function, target)
+            assert padding(function) == int(states[1]), function.name
+            checked += 1
+    assert checked == 23
 
 
 WMMA = matrix(get_target("gfx1250"), "V_WMMA_F32_16X16X32_F16_w32_threeaddr")

@@ -74,10 +74,10 @@ def test_triton_makes_no_error(benchmark):
 def test_lint_and_the_disassembler_see_llc_miscompile_and_us_not(benchmark):
     item = benchmark.Kernel(kernel("gfx1250/gemm_bf8_256x256x64_w8_s3"))
     flags = ["-passes=amdgpu-lower-vgpr-encoding"]
-    groups, others, misread, *ours, _ = benchmark.measure(item, flags)
-    assert (groups, misread) == (2, 2)
-    assert others > 0
-    assert ours == [0, 0, 0]
+    theirs, triton, ours = benchmark.measure(item, flags)
+    assert (theirs["vgpr-group"], theirs[benchmark.MISREAD], theirs["entry-sequence"]) == (2, 2, 1)
+    assert not triton
+    assert not ours
 
 
 @pytest.mark.corpus

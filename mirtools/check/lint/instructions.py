@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from mirtools.check.lint.findings import Fault
+from mirtools.mir import MachineFunction
 from mirtools.target import errata
-from mirtools.target.entry import find_entry_sequence
+from mirtools.target.entry import ENTRY_SGPRS, find_entry_sequence
 from mirtools.target.errata import Erratum
 from mirtools.target.footprint import spell_registers
 from mirtools.target.issued import Issued, IssuedCode
@@ -69,6 +70,13 @@ def _check_entry(code: IssuedCode) -> Iterator[Fault]:
             "global_prefetch_b8 v0, s[64:65] scope:SCOPE_SE"
         )
         yield Fault("error", "entry-sequence", first, message)
+
+
+def check_entry_sgprs(function: MachineFunction, descriptor: dict[str, int]) -> Iterator[Fault]:
+    count = descriptor.get("next_free_sgpr", ENTRY_SGPRS)
+    for instr in find_entry_sequence(function.walk())[: count < ENTRY_SGPRS]:
+        message = f"the descriptor counts {count} SGPRs, and the entry sequence needs {ENTRY_SGPRS}"
+        yield Fault("error", "entry-sequence", instr, message)
 
 
 def _check_stepping(code: IssuedCode) -> Iterator[Fault]:

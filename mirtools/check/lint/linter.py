@@ -5,7 +5,12 @@ from collections.abc import Iterator
 from mirtools.check.lint.delays import check_delays
 from mirtools.check.lint.findings import Fault, Finding
 from mirtools.check.lint.groups import check_groups
-from mirtools.check.lint.instructions import check_errata, check_known, check_vopd
+from mirtools.check.lint.instructions import (
+    check_entry_sgprs,
+    check_errata,
+    check_known,
+    check_vopd,
+)
 from mirtools.check.lint.spacing import check_spacing
 from mirtools.check.lint.waits import check_waits
 from mirtools.mir import MachineFunction, Reg
@@ -16,8 +21,12 @@ from mirtools.target.issued import IssuedCode
 
 def lint_code(code: Code) -> list[Finding]:
     """The findings of every function, in the order of the file."""
-    functions = code.module.functions
-    return [finding for function in functions for finding in lint_function(function, code.target)]
+    findings = []
+    for function in code.module.functions:
+        faults = check_entry_sgprs(function, code.descriptors.get(function.name, {}))
+        findings += [Finding.of(fault, function) for fault in faults]
+        findings += lint_function(function, code.target)
+    return findings
 
 
 def lint_function(function: MachineFunction, target: Target) -> list[Finding]:

@@ -1,6 +1,7 @@
 """Report instructions that follow another too closely, by looking back from each on every path."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from mirtools.check.lint.findings import Fault, Severity
@@ -47,21 +48,22 @@ class LookBack:
     def closeness(self, place: int, index: int, spare: int = 0) -> Iterator[Closeness]:
         """The guards that an instruction would break if it came `spare` slots sooner."""
         second = self.blocks[place][index]
-        for slot, reach in self._reach(second.traits).items():
+        touched, traits = second.touched, second.traits
+        for slot, reach in self._reach(traits).items():
             paths, seen = [(place, index, _Path())], set()
             for current, stop, (distance, copies, taken) in paths:
                 block = self.blocks[current]
                 for position in range(stop - 1, -1, -1):
                     first = block[position]
-                    if first.guarded & second.touched:
-                        path = _Path(distance, copies, taken)
-                        yield from _broken(first, second, slot, path, spare)
-                        if first.traits & Trait.MATRIX:
-                            taken |= first.guarded & second.touched
-                    distance += first.fills(slot)
+                    if (shared := first.guarded & touched) or first.watched & traits:
+                        if distance - spare < first.reaches[slot]:
+                            path = _Path(distance, copies, taken)
+                            yield from _broken(first, second, slot, path, spare)
+                        taken |= shared if first.traits & Trait.MATRIX else 0
+                    distance += first.fills[slot]
                     if distance >= reach + spare:
                         break
-                    if slot is Slot.VALU and first.traits & Trait.COPY:
+                    if first.traits & Trait.COPY and slot is Slot.VALU:
                         copies = min(copies + 1, reach)
                 else:
                     for source in self.code.predecessors[current]:
@@ -104,8 +106,8 @@ def check_spacing(code: IssuedCode) -> Iterator[Fault]:
                 yield _report(second, found)
         yield from _missing_alu_waits(block, code)
     target = code.target
-    if target.hardware.hazards.replays_runs and Kernel.of(code.function, target).has_xnack:
-        yield from _spoilt_runs([item for block in look.blocks for item in block])
+    if Kernel.of(code.function, target).has_xnack:
+        yield from _spoilt_runs(chain(*look.blocks), target.hardware.hazards.replayed)
 
 
 def _report(second: Exposure, found: list[Closeness]) -> Fault:
@@ -130,22 +132,22 @@ def _missing_alu_waits(block: list[Exposure], code: IssuedCode) -> Iterator[Faul
             has_waited = item.waits_for(rule.fields) or (has_waited and item.is_bookkeeping)
 
 
-def _spoilt_runs(code: list[Exposure]) -> Iterator[Fault]:
+def _spoilt_runs(code: Iterable[Exposure], replayed: int) -> Iterator[Fault]:
     run: list[Exposure] = []
     for item in code:
-        kind = item.traits & (Trait.VMEM | Trait.SMEM)
+        kind = item.traits & replayed
         if not (run and run[-1].traits & kind):
             run = []
-        if problem := replay_problem(run, item):
+        if run and (problem := _replay_problem(run, item)):
             severity: Severity = "error"
-            if not replay_problem(run[-_LLC_RUN_WINDOW:], item):
+            if not _replay_problem(run[-_LLC_RUN_WINDOW:], item):
                 severity, problem = "warning", f"{problem}; LLVM does not look this far back"
             yield Fault(severity, "xnack-replay", item.instr, problem, run[-1].instr)
             run = []
         run.append(item)
 
 
-def replay_problem(run: list[Exposure], item: Exposure) -> str:
+def _replay_problem(run: list[Exposure], item: Exposure) -> str:
     """Why a wait state must part an access from the run before it; '' if it may join."""
     if not any(member.results for member in run):
         return ""

@@ -13,6 +13,7 @@ from mirtools.target.hazards.exposure import Exposure, Guard
 from mirtools.target.hazards.rule import Slot
 from mirtools.target.hazards.traits import Trait
 from mirtools.target.issued import IssuedCode
+from mirtools.target.kernel import Kernel
 
 
 class Encounter(NamedTuple):
@@ -45,6 +46,7 @@ class ExposedCode:
         self.function, self.target = function, target
         self.successors, self.predecessors = code.successors, code.predecessors
         self.blocks = [[Exposure(item.instr, target) for item in block] for block in code.blocks]
+        self.replayed = target.hardware.hazards.replayed * Kernel.of(function, target).has_xnack
 
     def slots_in_use(self) -> list[Slot]:
         traits = 0
@@ -53,20 +55,30 @@ class ExposedCode:
                 traits |= item.traits
         book = self.target.hardware.hazards
         slots = {rule.slot for rule in book.rules if rule.first & traits and rule.second & traits}
-        return sorted(slots | {book.slot})
+        return sorted(slots | ({Slot.WAIT_STATE} if traits & self.replayed else set()))
 
-    def sweep(self, slot: Slot, visit: Visitor, watched: int = 0) -> None:
+    def sweep(
+        self,
+        slot: Slot,
+        visit: Visitor,
+        watched: int = 0,
+        forget: Callable[[int], None] | None = None,
+    ) -> None:
         """Visit each instruction that a guard reaches with no slot to spare, and `watched` ones.
 
         A block is visited again whenever a shorter path to it appears. The visitor must remember
-        its padding: it returns all of it each time.
+        its padding: it returns all of it each time. Once, when a block's back edges are first
+        known, it may `forget` the padding of that block, and place it better.
         """
         exits: list[_Distances] = [{} for _ in self.blocks]
-        padding = [0] * len(self.blocks)
+        padding, visits = [0] * len(self.blocks), [0] * len(self.blocks)
         pending, queued = list(range(len(self.blocks))), [True] * len(self.blocks)
         while pending:
             place = heapq.heappop(pending)
             queued[place] = False
+            visits[place] += 1
+            if forget and visits[place] == 2:
+                forget(place)
             leaving, padded = self._run(place, self._entry(place, exits), slot, visit, watched)
             if padded == padding[place]:  # then distances only shrink, so that this ends
                 for key, distance in exits[place].items():
@@ -95,25 +107,25 @@ class ExposedCode:
         clock = padded = 0
         # Each with the times on `clock` at which it was left behind, and at which it lapses.
         active = [
-            (first, preheader, -distance, _reach(first, slot) - distance)
+            (first, preheader, -distance, first.reaches[slot] - distance)
             for (first, preheader), distance in entry.items()
         ]
         for index, item in enumerate(self.blocks[place]):
-            touched = item.touched
+            touched, traits = item.touched, item.traits
             encounters = [
                 Encounter(first, guard, clock - start, preheader)
                 for first, preheader, start, _ in active
-                if first.guarded & touched
+                if first.guarded & touched or first.watched & traits
                 for guard in first.guards
-                if guard.gap >= clock - start
+                if guard.rule.second & traits and guard.gap >= clock - start
                 if guard.rule.slot is slot and first.clash(guard, item)
             ]
-            added = visit(place, index, encounters) if encounters or item.traits & watched else 0
+            added = visit(place, index, encounters) if encounters or traits & watched else 0
             padded += added
-            if filled := added + item.fills(slot):
+            if filled := added + item.fills[slot]:
                 clock += filled
                 active = [entry for entry in active if entry[3] >= clock]
-            if item.guards and (reach := _reach(item, slot)):
+            if reach := item.reaches[slot]:
                 active.append((item, None, clock, clock + reach))
         return {(first, preheader): clock - start for first, preheader, start, _ in active}, padded
 
@@ -127,10 +139,6 @@ class ExposedCode:
                 yield item
             place -= 1
             index = len(self.blocks[place])
-
-
-def _reach(item: Exposure, slot: Slot) -> int:
-    return max([guard.gap for guard in item.guards if guard.rule.slot is slot], default=0)
 
 
 def spoils_run(run: list[Exposure], item: Exposure) -> bool:

@@ -10,12 +10,9 @@ from mirtools.target import Target
 from mirtools.target.footprint import VGPRS
 from mirtools.target.hazards.exposure import ALU_WAIT, Exposure
 from mirtools.target.hazards.rule import EVERY_FIELD, SCALAR_RESULTS, Role, Slot
-from mirtools.target.hazards.traits import Trait
-from mirtools.target.kernel import Kernel
 
 _LONGEST_NOP = 16
 _EXEC = Reg("$exec", RegFlag.IMPLICIT)
-_REPLAYED = Trait.VMEM | Trait.SMEM
 
 # The instructions that go before each index of a block, by the block's place.
 _Additions = dict[int, dict[int, list[MachineInstr]]]
@@ -28,12 +25,11 @@ def insert_nops(function: MachineFunction, target: Target) -> list[tuple[Machine
     way into a loop needs goes in front of the loop.
     """
     code = ExposedCode(function, target)
-    replays = target.hardware.hazards.replays_runs and Kernel.of(function, target).has_xnack
     reasons = _add_alu_waits(code)
     for slot in code.slots_in_use():
-        replayed = _REPLAYED if replays and slot is Slot.WAIT_STATE else 0
+        replayed = code.replayed if slot is Slot.WAIT_STATE else 0
         padding = _Padding(code, slot, replayed)
-        code.sweep(slot, padding.visit, replayed)
+        code.sweep(slot, padding.visit, replayed, padding.forget)
         _add(code, padding.additions())
         reasons += padding.reasons.items()
     return reasons
@@ -67,6 +63,12 @@ class _Padding:
         ]
         return slots
 
+    def forget(self, place: int) -> None:
+        for item in self._code.blocks[place]:
+            self._slots.pop(item, None)
+            self._debts.pop(item, None)
+            self.reasons.pop(item.instr, None)
+
     def additions(self) -> _Additions:
         blocks = self._code.blocks
         additions: _Additions = defaultdict(dict)
@@ -95,7 +97,7 @@ class _Padding:
         if not item.traits & self._replayed:
             return False
         run = []
-        for member in code.run_before(place, index, item.traits & _REPLAYED):
+        for member in code.run_before(place, index, item.traits & self._replayed):
             run.append(member)
             if member in self._slots:
                 break

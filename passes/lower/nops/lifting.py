@@ -14,7 +14,6 @@ from mirtools.target.entry import find_entry_sequence
 from mirtools.target.hazards.exposure import Exposure
 from mirtools.target.hazards.rule import Slot
 from mirtools.target.hazards.traits import Trait
-from mirtools.target.kernel import Kernel
 
 
 def lift_nops(function: MachineFunction, target: Target) -> list[MachineInstr]:
@@ -25,7 +24,6 @@ def lift_nops(function: MachineFunction, target: Target) -> list[MachineInstr]:
     code = ExposedCode(function, target)
     tight = _tight(code)
     book = target.hardware.hazards
-    replays = book.replays_runs and Kernel.of(function, target).has_xnack
     entry = set(find_entry_sequence(item.instr for block in code.blocks for item in block))
     kept = []
     for place, block in enumerate(code.blocks):
@@ -38,7 +36,7 @@ def lift_nops(function: MachineFunction, target: Target) -> list[MachineInstr]:
                 if (
                     any((item, slot) in tight for item in block[start : stop + 1])
                     or _follows_lookup(block, start, nops)
-                    or (replays and _parts_runs(code, place, start, stop))
+                    or _parts_runs(code, place, start, stop)
                 ):
                     deleted.update(nops)
                 else:
@@ -92,20 +90,20 @@ def _by_slot(stretch: list[Exposure]) -> dict[Slot, list[MachineInstr]]:
 
 def _parts_runs(code: ExposedCode, place: int, start: int, stop: int) -> bool:
     block = code.blocks[place]
-    if stop == len(block) or stop - start != 1 or block[start].fills(Slot.WAIT_STATE) != 1:
+    if stop == len(block) or stop - start != 1 or block[start].fills[Slot.WAIT_STATE] != 1:
         return False
-    kind = block[stop].traits & (Trait.VMEM | Trait.SMEM)
+    kind = block[stop].traits & code.replayed
     return spoils_run(list(code.run_before(place, start, kind)), block[stop])
 
 
 def _neighbours(
     block: list[Exposure], start: int, stop: int, slot: Slot, reach: int
 ) -> list[MachineInstr]:
-    distance = sum(item.fills(slot) for item in block[start:stop])
+    distance = sum(item.fills[slot] for item in block[start:stop])
     first = start
     while first and (distance < reach or first == start) and start - first < 2 * reach:
         first -= 1
-        distance += block[first].fills(slot)
+        distance += block[first].fills[slot]
     return [item.instr for item in block[first : stop + 1]]
 
 
