@@ -30,6 +30,7 @@ from mirtools.execute.wave import (
     lane_mask,
 )
 from mirtools.mir import BlockRef, Imm, MachineFunction, MachineInstr, Reg
+from mirtools.target.errata import Erratum, bf16_constants
 from mirtools.target.opaque import opaque_words
 from mirtools.target.registers import numbered_register
 
@@ -106,6 +107,10 @@ class Operands:
             return default
         operand = self.instr.operands[self.index[name]]
         if isinstance(operand, Imm):
+            if Erratum.BF16_CONSTANT in self.hardware.hazards.errata:
+                for constant in bf16_constants(self.instr, self.desc):
+                    if constant.source == name:
+                        return constant.value << 16
             return operand.value
         if isinstance(operand, Reg) and operand.name in _CONSTANT_REGISTERS:
             return _CONSTANT_REGISTERS[operand.name]

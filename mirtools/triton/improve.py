@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -82,7 +83,9 @@ class Improver:
         if is_early:
             result = _compile_ir(original, options)
         else:
-            result = compile_assembly(original.assembly, options, f"<{name}>")
+            result = compile_assembly(
+                original.assembly, options, f"<{name}>", low_bf16=_misplaces_bf16()
+            )
         assembly = decode(result.output)
         judged = None if is_early else next((f for f in result.functions if f.name == name), None)
         before = judged.before if judged else _figures(original.assembly, original)
@@ -125,6 +128,11 @@ def _why_dropped(rewrite: Pass, outcome: Outcome) -> str:
         return f"{objection}; passes=[{rewrite.name!r}] keeps it whatever the model says"
     has_changed = any(remark.kind == "applied" for remark in own)
     return outcome.reason if has_changed and not outcome.applied else ""
+
+
+def _misplaces_bf16() -> bool:
+    """Triton 3.9 is known to. A later one may write the same operand and mean what it says."""
+    return version("triton").startswith("3.9.")
 
 
 def _assembler_complaint(assembly: str, cpu: str, time_limit: float) -> str:

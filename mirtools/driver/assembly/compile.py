@@ -16,7 +16,7 @@ from mirtools.passes.options import OptionValue, configure
 from mirtools.passes.registry import Registry
 from mirtools.target import Target
 from mirtools.target.assembly import Code, parse_assembly
-from mirtools.target.kernel import state_launch
+from mirtools.target.kernel import state_launch, state_low_bf16
 
 # In the order in which they run. Each returns at once where it finds no work.
 DEFAULT_PASSES = (
@@ -48,9 +48,13 @@ def read_launched(text: str, path: str, cpu: str | None = None, lds_bytes: int =
 
 
 def compile_assembly(
-    text: str, options: CompileOptions, path: str = "<string>", reports_mends: bool = True
+    text: str,
+    options: CompileOptions,
+    path: str = "<string>",
+    reports_mends: bool = True,
+    low_bf16: bool = False,
 ) -> CompileResult:
-    """The output is assembly, whatever `options.filetype` says."""
+    """The output is assembly, whatever `options.filetype` says. For `low_bf16` see `Kernel`."""
     registry = Registry(load_passes(options.load_passes))
     asked = registry.added if options.passes is None else options.passes
     passes = registry.build(asked, options.pass_options)
@@ -58,6 +62,8 @@ def compile_assembly(
     code = read_launched(text, path, options.cpu, options.lds_bytes)
     if not code.module.functions:
         raise MirError("the file holds no instruction", Position(path))
+    for function in code.module.functions if low_bf16 else ():
+        state_low_bf16(function)
     runner = PassRunner(code.target, options.check, options.observer, options.progress)
     runner.charge("reading assembly", started)
     if options.passes is None:
