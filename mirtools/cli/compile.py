@@ -123,7 +123,7 @@ def _show(result: CompileResult, arguments: argparse.Namespace, stdout_is_taken:
     elif not arguments.quiet:
         stream = sys.stderr if stdout_is_taken else sys.stdout
         for function in result.functions:
-            print(format_table(function), file=stream, flush=True)
+            print(format_table(function, result.source), file=stream, flush=True)
 
 
 def _options(arguments: argparse.Namespace) -> CompileOptions:

@@ -8,6 +8,8 @@ from mirtools.driver.result import FunctionResult
 
 _ROWS = {
     "loop_cycles": "modelled loop cycles",
+    "loop_clocks": "modelled loop clocks",
+    "matrix_efficiency": "matrix efficiency",
     "switches": "VGPR mode switches",
     "delays": "s_delay_alu",
     "instructions": "instructions",
@@ -19,15 +21,16 @@ _ERASE_LINE = "\r\x1b[K"
 _SECONDS_BETWEEN_LINES = 10
 
 
-def format_table(function: FunctionResult) -> str:
-    """The figures that either side has, llc's beside ours."""
+def format_table(function: FunctionResult, source: str) -> str:
+    """The figures that either side has, those of the `source` beside ours."""
     name = "".join(char if char.isprintable() else "?" for char in function.name)
-    lines = [f"@{name}: {function.plan}", f"  {'':22}{'llc':>7}{'mirtools':>10}"]
+    lines = [f"@{name}: {function.plan}", f"  {'':22}{source:>7}{'mirtools':>10}"]
     for key, label in _ROWS.items():
         before, after = getattr(function.before, key), getattr(function.after, key)
         change = f"{after / before - 1:+8.0%}" if before and before != after else ""
         if before or after:
-            lines.append(f"  {label:22}{before:7}{after:10}{change}")
+            spec = ".0%" if key == "matrix_efficiency" else ""
+            lines.append(f"  {label:22}{before:7{spec}}{after:10{spec}}{'' if spec else change}")
     return "\n".join(lines)
 
 

@@ -87,7 +87,8 @@ def _through_llvm(
     output = _packaged(assembly, start.backend, options) if stop == cuts.END else encode(run.mir())
     remarks += [*run.warnings, *_warnings_of(start.backend)]
     seconds = {**runner.seconds, "llc": start.backend.seconds}
-    return CompileResult(path, output, remarks, functions, seconds)
+    source = "llc" if start.backend.is_llc else "Triton"
+    return CompileResult(path, output, remarks, functions, seconds, source=source)
 
 
 def _packaged(assembly: str, backend: Backend, options: CompileOptions) -> bytes:

@@ -77,7 +77,7 @@ class _Guard:
         if compilation.stop != cuts.END:
             ours = Plan(late)
         elif compilation.input.backend.is_llc:
-            looping = [name for name in compilation.unliftable() if self.before[name].loop_cycles]
+            looping = [name for name in compilation.unliftable() if self.before[name].loops]
             ours = Plan(late, back_half, self.flags).for_functions(looping)
         else:
             own, lifted = _by_stage(own)

@@ -9,7 +9,7 @@ from mirtools.passes import Remark
 
 
 class FunctionResult(NamedTuple):
-    """A function as llc alone compiles it and as we did, and the plan that the guard kept."""
+    """A function as its compiler wrote it and as we did, and the plan that the guard kept."""
 
     name: str
     plan: str
@@ -27,10 +27,11 @@ class CompileResult:
     functions: list[FunctionResult] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
     error: MirError | None = None
+    source: str = "input"  # whose code the figures `before` are of
 
     def to_json(self) -> dict[str, Any]:
         functions = [
-            {"name": name, "plan": plan, "before": before._asdict(), "after": after._asdict()}
+            {"name": name, "plan": plan, "before": before.to_json(), "after": after.to_json()}
             for name, plan, before, after in self.functions
         ]
         return {

@@ -1,7 +1,7 @@
 """The default pipeline keeps, for each function, only code that is no worse than llc's."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 from support import INPUTS, KERNELS, ROOT, llc
@@ -18,16 +18,18 @@ from mirtools import (
 )
 from mirtools.check import equivalence
 from mirtools.driver.assembly import rewriting
-from mirtools.driver.measure import Figures
+from mirtools.driver.measure import Figures, LoopTime, measure
+from mirtools.target.assembly import parse_assembly
 
 TWO_LOOPS = INPUTS / "features" / "two_loops.ll"
 EXAMPLES = [ROOT / "examples" / "gemm.ll", ROOT / "examples" / "gemm.gfx950.ll"]
 FEATURES = sorted([*INPUTS.glob("features/*.ll"), *INPUTS.glob("reports/*.ll")])
 VERIFIED = {"llc_flags": ["-verify-machineinstrs"]}
-FIGURES = Figures(100, 50, 5, 5, vgprs=64, spills=2, scratch_bytes=8, occupancy=4)
+OUTER, INNER = LoopTime(1, 0, 100, 150), LoopTime(2, 64, 400, 500)
+FIGURES = Figures(100, 50, 5, 5, 64, 2, 8, 4, waves_per_simd=4, loops=(OUTER, INNER))
 
 MARKER_PASS = """
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from mirtools import Analyses, Pass, Stage, parse_instruction
 
 @dataclass(frozen=True)
@@ -60,10 +62,12 @@ def marking(tmp_path):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"loop_cycles": 101}, "101 modelled cycles, not 100"),
+        ({"loops": (OUTER, LoopTime(2, 64, 440, 500))}, "loops take 9.9% more modelled clocks"),
+        ({"loops": (OUTER, LoopTime(2, 64, 300, 510))}, "if memory is twice as slow"),
+        ({"loops": (LoopTime(1, 0, 10, 10), LoopTime(2, 64, 401, 500))}, "its matrix loops take"),
         ({"spills": 3}, "spills 3 registers, not 2"),
         ({"scratch_bytes": 12}, "12 bytes of scratch, not 8"),
-        ({"occupancy": 3, "loop_cycles": 10}, "occupancy is 3, not 4"),
+        ({"waves_per_simd": 3, "loops": ()}, "occupancy is 3, not 4"),
     ],
 )
 def test_each_kind_of_regression_is_named(change, reason):
@@ -72,8 +76,27 @@ def test_each_kind_of_regression_is_named(change, reason):
 
 def test_more_registers_and_an_allowed_occupancy_are_no_regression():
     assert FIGURES._replace(vgprs=80, instructions=60).regression_from(FIGURES) == ""
-    assert FIGURES._replace(occupancy=2).regression_from(FIGURES, min_waves=2) == ""
-    assert FIGURES._replace(occupancy=1).regression_from(FIGURES, min_waves=2) != ""
+    quick = FIGURES._replace(loops=(LoopTime(1, 0, 20, 30), LoopTime(2, 64, 80, 100)))
+    assert quick._replace(waves_per_simd=2).regression_from(FIGURES, min_waves=2) == ""
+    assert quick._replace(waves_per_simd=1).regression_from(FIGURES, min_waves=2) != ""
+
+
+@pytest.mark.parametrize(
+    ("change", "gains"),
+    [
+        ({}, False),
+        ({"instructions": 40, "switches": 0}, False),
+        ({"spills": 0}, True),
+        ({"loops": (OUTER, LoopTime(2, 128, 800, 1000))}, False),
+        ({"loops": (OUTER, LoopTime(2, 128, 780, 1000))}, True),
+        ({"loops": (LoopTime(1, 0, 500, 650), LoopTime(2, 64, 350, 450))}, True),
+        ({"waves_per_simd": 5, "loops": (OUTER, LoopTime(2, 64, 450, 600))}, True),
+    ],
+    ids=["same", "counts", "spills", "unrolled", "unrolled and faster", "prologue", "more waves"],
+)
+def test_a_gain_is_less_time_for_the_same_work(change, gains):
+    assert FIGURES._replace(**change).regression_from(FIGURES) == ""
+    assert FIGURES._replace(**change).gains_on(FIGURES) == gains
 
 
 @pytest.mark.parametrize("cpu", ["gfx1250", "gfx950"])
@@ -86,7 +109,9 @@ def test_each_function_gets_its_own_choice(cpu, marking):
         "square": "all passes",
         "second": "safe lowering",
     }
-    assert [r.function for r in result.remarks if "declined the code" in r.message] == ["second"]
+    [warning] = [remark for remark in result.remarks if remark.kind == "warning"]
+    assert (warning.pass_name, warning.function) == ("mark", "second")
+    assert re.match("dropped, because its loops take .* -passes=mark$", warning.message)
 
 
 def test_the_guard_also_judges_a_compile_that_stops(marking):
@@ -153,19 +178,32 @@ def test_code_with_a_lint_error_is_never_returned(monkeypatch):
     assert "error" in [finding.severity for finding in lint_file(kept)]
 
 
-def assert_no_worse(result, tolerance=0.0):
-    assert result.output[:4] == b"\x7fELF"
+@dataclass(frozen=True)
+class Idle(Pass):
+    name = "idle"
+    stage = Stage.SSA
+
+    def run(self, function, context):
+        pass
+
+
+def assert_no_worse(path, options):
+    """Than llc's code once that is mended, which costs time."""
+    result = compile_file(path, options)
+    mended = compile_file(path, replace(options, passes=[Idle()], filetype="asm"))
+    [limits] = measure(parse_assembly(mended.output.decode())).values()
     [item] = result.functions
-    limits = item.before._replace(loop_cycles=item.before.loop_cycles * (1 + tolerance))
-    assert item.after.regression_from(limits) == ""
-    assert [str(r) for r in result.remarks if r.kind == "warning" and r.pass_name != "llc"] == []
+    assert result.output[:4] == b"\x7fELF"
+    assert "" in (item.after.regression_from(limits), item.after.regression_from(item.before))
+    warnings = [r for r in result.remarks if r.kind == "warning" and r.pass_name != "llc"]
+    assert [str(remark) for remark in warnings if "[stepping]" not in remark.message] == []
+    return result
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
 def test_the_examples_compile_to_the_same_code_each_time(path):
     options = CompileOptions(filetype="hsaco", **VERIFIED)
-    result = compile_file(path, options)
-    assert_no_worse(result)
+    result = assert_no_worse(path, options)
     assert compile_text(path.read_text(), options).output == result.output
 
 
@@ -184,5 +222,4 @@ def test_every_feature_survives_the_default_pipeline(path):
 @pytest.mark.parametrize("path", KERNELS, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_every_kernel_compiles_proved_verified_and_no_worse(path):
     options = CompileOptions(cpu=path.parent.name, filetype="hsaco", **VERIFIED)
-    # llc's code may lack waits, which cost cycles.
-    assert_no_worse(compile_file(path, options), tolerance=0.01)
+    assert_no_worse(path, options)

@@ -73,7 +73,7 @@ def test_the_hook_gives_a_better_code_object(cpu, name, tmp_path, capfd):
     before, after, result = figures(normal, cpu), figures(ours, cpu), ours.metadata.mirtools
     assert after.loop_clocks < before.loop_clocks
     assert after.regression_from(before) == ""
-    assert (result["before"], result["after"]) == (before._asdict(), after._asdict())
+    assert (result["before"], result["after"]) == (before.to_json(), after.to_json())
     assert [remark for remark in result["remarks"] if remark["kind"] == "warning"] == []
     assert f"clocks {before.loop_clocks} -> {after.loop_clocks}" in summary(ours)
     assert ours.asm["original_amdgcn"] == normal.asm["amdgcn"]
