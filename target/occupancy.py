@@ -12,7 +12,7 @@ from mirtools.target.kernel import Kernel, integers
 
 _SIMDS = 4  # per compute unit
 _BARRIERS = 16  # per compute unit; a workgroup of several waves needs one
-_LARGEST_WORKGROUP = 1024
+LARGEST_WORKGROUP = 1024
 _AGPR_ALIGNMENT = 4
 
 
@@ -103,8 +103,8 @@ def llc_register_split(function: MachineFunction, target: Target) -> tuple[int, 
 def _workgroup_waves(attributes: dict[str, str], wave_size: int) -> range:
     """The sizes that a workgroup may have, in waves."""
     threads = integers(attributes.get("amdgpu-flat-work-group-size"))
-    if len(threads) != 2 or not 1 <= threads[0] <= threads[1] <= _LARGEST_WORKGROUP:
-        threads = [1, _LARGEST_WORKGROUP]
+    if len(threads) != 2 or not 1 <= threads[0] <= threads[1] <= LARGEST_WORKGROUP:
+        threads = [1, LARGEST_WORKGROUP]
     return range(-(-threads[0] // wave_size), -(-threads[1] // wave_size) + 1)
 
 

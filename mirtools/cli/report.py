@@ -5,6 +5,7 @@ import json
 import os
 import sys
 
+from mirtools.cli.arguments import add_lds_bytes
 from mirtools.llvm.files import write_outputs
 from mirtools.mir import MirError
 from mirtools.report import Comparison, Report, report_file
@@ -15,9 +16,9 @@ from mirtools.report.table import format_table
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE", help="assembly or MIR; - for standard input")
+    add("file", metavar="FILE", help="code, or a trace of rocprofv3 --att; - for standard input")
     add("other", metavar="OTHER", nargs="?", help="a later version, to show beside FILE")
-    add("--mcpu", metavar="CPU", help="gfx1250 or gfx950, unless the input says")
+    add("--mcpu", metavar="CPU", help="the CPU, unless the input says")
     add("-o", dest="output", metavar="OUT", default="-", help="write here, not to standard output")
     add("--function", metavar="NAME", action="append", default=[], help="only this; may repeat")
     add(
@@ -46,12 +47,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=1.0,
         help="multiply the model's memory latencies by this",
     )
+    add_lds_bytes(parser)
+    for whole in ("simd", "workgroup"):
+        add(f"--waves-per-{whole}", metavar="N", type=int, help="instead of what the input implies")
+    add("--no-execute", action="store_true", help="do not run the code to find bank conflicts")
 
 
 def run(arguments: argparse.Namespace) -> int:
     paths = [path for path in (arguments.file, arguments.other) if path is not None]
     _check_usage(arguments, paths)
-    options = {"functions": arguments.function, "latency_scale": arguments.latency_scale}
+    options = {
+        "functions": arguments.function,
+        "latency_scale": arguments.latency_scale,
+        "lds_bytes": arguments.lds_bytes,
+        "waves_per_simd": arguments.waves_per_simd,
+        "waves_per_workgroup": arguments.waves_per_workgroup,
+        "execute": not arguments.no_execute,
+    }
     reports = [report_file(path, arguments.mcpu, **options) for path in paths]
     comparison = Comparison(reports[0], reports[1], arguments.tolerance) if reports[1:] else None
     # By path, so that `--html -` prints the page alone.

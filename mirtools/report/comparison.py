@@ -21,7 +21,7 @@ class Regression(NamedTuple):
     def __str__(self) -> str:
         if self.figure == "missing":
             return f"{self.function}: the function is missing"
-        figure = self.figure.replace("_", " ").replace("loop cycles", "modelled loop cycles")
+        figure = self.figure.replace("_", " ").replace("loop ", "modelled loop ")
         return f"{self.function}: {figure} went from {self.before} to {self.after}"
 
 
@@ -52,6 +52,10 @@ class Comparison:
     def _worse_figures(self, before: FunctionReport, after: FunctionReport) -> Iterator[Regression]:
         if 100 * after.loop_cycles > (100 + self.tolerance) * before.loop_cycles:
             yield Regression(after.name, "loop_cycles", before.loop_cycles, after.loop_cycles)
+        # With more waves each takes longer, and the SIMD may still get more done.
+        was, now = (part.loop_clocks / part.waves_per_simd for part in (before, after))
+        if 100 * now > (100 + self.tolerance) * was:
+            yield Regression(after.name, "loop_clocks", before.loop_clocks, after.loop_clocks)
         if after.occupancy < before.occupancy:
             yield Regression(after.name, "occupancy", before.occupancy, after.occupancy)
         for figure in ("spills", "scratch_bytes"):

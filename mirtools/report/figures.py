@@ -1,4 +1,7 @@
-"""What a report holds, and its JSON. Cycles are modelled, for one wave; the rest are counts."""
+"""What a report holds, and its JSON. Clocks and cycles are modelled unless called measured.
+
+Clocks are those at the launch's occupancy, and cycles those of one wave alone.
+"""
 
 from collections import Counter
 from typing import Any, Final, NamedTuple
@@ -23,6 +26,7 @@ class Line(NamedTuple):
     pressure: Pressure
     source: Location | None
     timing: InstrTiming | None
+    measured_clocks: float | None = None
 
     def to_json(self) -> Json:
         assert self.timing
@@ -37,7 +41,17 @@ class Line(NamedTuple):
             "stall": self.timing.stall,
             "cause": self.timing.cause or None,
             "pressure": self.pressure._asdict(),
+            "clocks": round(self.timing.clocks, 1),
+            "measured_clocks": self.measured_clocks and round(self.measured_clocks, 1),
         }
+
+
+class Advice(NamedTuple):
+    """What limits a loop or is wasted in it, what to do, and the lines that it concerns."""
+
+    kind: str
+    message: str
+    lines: tuple[int, ...]
 
 
 class LoopReport(NamedTuple):
@@ -55,6 +69,24 @@ class LoopReport(NamedTuple):
     mix: dict[str, int]
     pressure: Pressure
     timeline: tuple[tuple[Line, InstrTiming], ...]  # in the order of issue
+    waves_per_simd: int
+    clocks: int
+    limit: int
+    limit_by: str
+    matrix_efficiency: float
+    advice: tuple[Advice, ...]
+    measured_clocks: int | None = None
+    measured_iterations: int | None = None
+
+    @property
+    def matrix_limit(self) -> float:
+        """The matrix efficiency that the busiest shared unit allows."""
+        return self.matrix_efficiency * self.clocks / self.limit if self.limit else 0.0
+
+    @property
+    def slowest_measured(self) -> list[tuple[Line, InstrTiming]]:
+        seen = [step for step in self.timeline if step[0].measured_clocks]
+        return sorted(seen, key=lambda step: -(step[0].measured_clocks or 0))[:_STALLS_SINGLED_OUT]
 
     @property
     def instructions(self) -> int:
@@ -77,6 +109,11 @@ class LoopReport(NamedTuple):
             "depth": self.depth,
             "cycles": self.cycles,
             "bound_by": self.bound_by,
+            "clocks": self.clocks,
+            "limit": self.limit,
+            "limit_by": self.limit_by,
+            "measured_iterations": self.measured_iterations,
+            "advice": [{**item._asdict(), "lines": list(item.lines)} for item in self.advice],
             **_shared_json(self),
             "longest_stalls": [line.to_json() for line, _ in self.longest_stalls],
             **steps,
@@ -97,6 +134,20 @@ class FunctionReport(NamedTuple):
     lds_bytes: int | None
     unknown: dict[str, int]
     lines: tuple[Line, ...]
+    waves_per_simd: int
+    waves_per_workgroup: int
+    matrix_efficiency: float
+    matrix_limit: float
+    warnings: tuple[str, ...]
+    fitted_latency_scale: float | None = None
+
+    @property
+    def loop_clocks(self) -> int:
+        return sum(loop.clocks for loop in self.loops)
+
+    @property
+    def measured_clocks(self) -> int | None:
+        return sum(loop.measured_clocks or 0 for loop in self.loops) or None
 
     @property
     def loop_cycles(self) -> int:
@@ -126,6 +177,10 @@ class FunctionReport(NamedTuple):
         return {
             "name": self.name,
             "loop_cycles": self.loop_cycles,
+            "loop_clocks": self.loop_clocks,
+            "waves_per_workgroup": self.waves_per_workgroup,
+            "fitted_latency_scale": self.fitted_latency_scale,
+            "warnings": list(self.warnings),
             **_shared_json(self),
             "registers": self.registers._asdict(),
             "occupancy": self.occupancy,
@@ -158,6 +213,10 @@ class Report(NamedTuple):
 
 def _shared_json(part: FunctionReport | LoopReport) -> Json:
     return {
+        "matrix_efficiency": round(part.matrix_efficiency, 4),
+        "matrix_limit": round(part.matrix_limit, 4),
+        "waves_per_simd": part.waves_per_simd,
+        "measured_clocks": part.measured_clocks,
         "bound": part.bound,
         "matrix_utilisation": round(part.matrix_utilisation, 4),
         "stalls": part.stalls,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from mirtools.report.figures import FunctionReport, Line, Report
-from mirtools.report.rows import model_note, printable, unknown_note
+from mirtools.report.rows import model_note, notes_on, printable
 from mirtools.report.sources import SourceFiles, name_of
 
 _COLUMNS = "{:>6} {:>6} {:>5} {:12} {:8} {:>6} {:>6}  {}"
@@ -12,6 +12,8 @@ _HEADING = _COLUMNS.format(
     "line", "cycle", "stall", "cause", "kind", "vector", "scalar", "instruction"
 )
 _MARGIN = " " * _HEADING.index("instruction")
+# In front of the other columns, for a trace.
+_CLOCKS = "{:>8} {:>8} "
 
 
 def format_listing(report: Report) -> str:
@@ -24,9 +26,9 @@ def format_listing(report: Report) -> str:
 
 def _function(function: FunctionReport, sources: SourceFiles) -> Iterator[str]:
     yield f"function {function.name}"
-    if function.unknown:
-        yield unknown_note(function)
-    yield _HEADING
+    yield from notes_on(function)
+    clocks = _CLOCKS if function.measured_clocks else ""
+    yield clocks.format("measured", "modelled") + _HEADING
     loops = {block: loop for loop in function.loops for block in loop.blocks}
     for block, lines in groupby(function.lines, lambda line: line.block):
         heading = f"bb.{block}:"
@@ -38,8 +40,11 @@ def _function(function: FunctionReport, sources: SourceFiles) -> Iterator[str]:
             if line.source and line.source[:2] != shown:
                 shown = line.source[:2]
                 text = sources.text(line.source).expandtabs()
-                yield f"{_MARGIN}; {name_of(line.source)}" + f": {text}" * bool(text)
-            yield _instruction(line)
+                margin = clocks.format("", "") + _MARGIN
+                yield f"{margin}; {name_of(line.source)}" + f": {text}" * bool(text)
+            values = line.measured_clocks, line.timing.clocks if line.timing else None
+            cells = ["" if value is None else f"{value:.1f}" for value in values]
+            yield clocks.format(*cells) + _instruction(line)
 
 
 def _instruction(line: Line) -> str:

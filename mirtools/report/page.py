@@ -12,13 +12,14 @@ from mirtools.report.figures import FunctionReport, LoopReport, Report
 from mirtools.report.markup import Markup, element
 from mirtools.report.rows import (
     Row,
+    advice_text,
     function_rows,
     function_title,
     loop_rows,
     loop_title,
     model_note,
+    notes_on,
     printable,
-    unknown_note,
 )
 from mirtools.report.timeline import timeline
 
@@ -57,8 +58,8 @@ def _function(functions: Sequence[FunctionReport | None], sides: list[str]) -> I
     yield element("h1", "", function_title(functions))
     yield element("div", "cards", map(_card, _headlines(functions)))
     for side, function in zip(sides, functions, strict=True):
-        if function and function.unknown:
-            yield element("p", "warning", f"{side}: " * bool(side), unknown_note(function))
+        for note in notes_on(function) if function else ():
+            yield element("p", "warning", f"{side}: " * bool(side), note)
     loops = matching_loops(functions)
     for group in loops:
         yield _loop(group, sides)
@@ -74,11 +75,12 @@ def _headlines(functions: Sequence[FunctionReport | None]) -> list[Row]:
 
     vectors: list[float | None] = [part.registers.vector if part else None for part in functions]
     return [
-        Row("modelled loop cycles", each("loop_cycles")),
-        Row("matrix unit busy", each("matrix_utilisation"), "{:.0%}", 1),
-        Row("lower bound", each("bound"), better=0),
+        Row("modelled matrix efficiency", each("matrix_efficiency"), "{:.0%}", 1),
+        Row("the most that its units allow", each("matrix_limit"), "{:.0%}", 0),
+        Row("modelled loop clocks", each("loop_clocks")),
+        *[Row("measured loop clocks", each("measured_clocks"))] * any(each("measured_clocks")),
         Row("vector registers", vectors, better=0),
-        Row("waves per SIMD", each("occupancy"), better=1),
+        Row("waves per SIMD", each("waves_per_simd"), better=1),
     ]
 
 
@@ -97,10 +99,16 @@ def _loop(loops: Sequence[LoopReport | None], sides: list[str]) -> Markup:
         element("button", "", text, data_zoom=action, aria_label=f"zoom {action}")
         for action, text in _ZOOM_BUTTONS.items()
     ]
-    hint = element("span", "", "Red lanes are stalls; the dashed line is the lower bound.")
+    hint = element(
+        "span", "", "One wave alone. Red strips are stalls; the dashed line is the lower bound."
+    )
     heading = element("div", "heading", element("h2", "", loop_title(loops)), hint, buttons)
+    advice = (
+        [element("li", "", advice_text(item)) for item in loops[-1].advice] if loops[-1] else []
+    )
+    tables = _tables(loop_rows(loops), sides)
     return element(
-        "article", "loop", heading, timeline(loops, sides), _tables(loop_rows(loops), sides)
+        "article", "loop", heading, timeline(loops, sides), element("ul", "", advice), tables
     )
 
 

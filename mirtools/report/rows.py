@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from mirtools.report.figures import FunctionReport, LoopReport, Report
+from mirtools.report.figures import Advice, FunctionReport, LoopReport, Report
 
 _Part = TypeVar("_Part", bound=FunctionReport | LoopReport)
 
+_LINES_SHOWN = 6
 _BANKS = {"vgpr": "VGPRs", "agpr": "AGPRs", "sgpr": "SGPRs"}
 
 
@@ -43,7 +44,13 @@ class Row(NamedTuple):
 
 def function_rows(functions: Sequence[FunctionReport | None]) -> list[Row]:
     """Stalls are broken down here only if there are several loops to sum."""
-    rows = [Row("loop cycles (modelled)", _each(functions, lambda part: part.loop_cycles))]
+    rows = [
+        *_efficiency_rows(functions),
+        Row("loop clocks (modelled)", _each(functions, lambda part: part.loop_clocks)),
+        *_measured_rows(functions, "loop clocks"),
+        Row("at waves per SIMD", _each(functions, lambda part: part.waves_per_simd), better=0),
+        Row("loop cycles (modelled)", _each(functions, lambda part: part.loop_cycles)),
+    ]
     if any(function and len(function.loops) > 1 for function in functions):
         rows += _timing_rows(functions, lambda part: part.loop_cycles)
     resources = [
@@ -58,7 +65,12 @@ def function_rows(functions: Sequence[FunctionReport | None]) -> list[Row]:
 
 
 def loop_rows(loops: Sequence[LoopReport | None]) -> list[Row]:
+    units = ", ".join(dict.fromkeys(loop.limit_by for loop in loops if loop))
     return [
+        *_efficiency_rows(loops),
+        Row("clocks (modelled)", _each(loops, lambda loop: loop.clocks)),
+        *_measured_rows(loops, "clocks"),
+        Row(f"limit ({units})", _each(loops, lambda loop: loop.limit), better=0),
         Row("cycles (modelled)", _each(loops, lambda loop: loop.cycles)),
         *_timing_rows(loops, lambda loop: loop.cycles),
         *(row for row in _bank_rows(loops, "peak live {}", "pressure") if any(row.values)),
@@ -80,14 +92,30 @@ def loop_title(loops: Sequence[LoopReport | None]) -> str:
     return f"loop {headers}{extent}{depth}{_absence(loops)}"
 
 
-def unknown_note(function: FunctionReport) -> str:
-    """Names the instructions that the model has no timing for; '' if there are none."""
-    names = ", ".join(f"{name} ({count})" for name, count in function.unknown.items())
-    return names and f"unknown to the model, and costed as a move each: {printable(names)}"
+def notes_on(function: FunctionReport) -> list[str]:
+    """What the reader must know before trusting a function's figures."""
+    notes = [f"warning: {warning}" for warning in function.warnings]
+    if names := ", ".join(f"{name} ({count})" for name, count in function.unknown.items()):
+        notes.append(f"unknown to the model, and costed as a move each: {names}")
+    if scale := function.fitted_latency_scale:
+        notes.append(f"--latency-scale {scale:g} fits the trace")
+    elif function.measured_clocks:
+        notes.append("no --latency-scale fits the trace: the model misses something else")
+    return list(map(printable, notes))
+
+
+def advice_text(advice: Advice) -> str:
+    shown = ", ".join(map(str, advice.lines[:_LINES_SHOWN]))
+    more = ", ..." * (len(advice.lines) > _LINES_SHOWN)
+    place = f" (line{'s' * (len(advice.lines) > 1)} {shown}{more})" if shown else ""
+    return advice.message + place
 
 
 def model_note(reports: Sequence[Report]) -> str:
-    note = "Cycles are modelled for one wave and one steady iteration, not measured on hardware."
+    note = (
+        "Figures are modelled for a steady iteration, not measured on hardware, unless they say so."
+        "\nClocks are at the launch's occupancy; cycles are those of one wave alone."
+    )
     if not all(report.is_assembly for report in reports):
         note += "\nFor MIR, the waits, nops, delays and switches that llc will add are predicted."
     return note
@@ -110,6 +138,21 @@ def _each(
     return [figure(part) if part else None for part in parts]
 
 
+def _efficiency_rows(parts: Sequence[_Part | None]) -> list[Row]:
+    rows = [
+        Row(
+            "matrix efficiency (modelled)", _each(parts, lambda p: p.matrix_efficiency), "{:.1%}", 1
+        ),
+        Row("the most that its units allow", _each(parts, lambda p: p.matrix_limit), "{:.1%}", 0),
+    ]
+    return rows if any(rows[0].values) else []
+
+
+def _measured_rows(parts: Sequence[_Part | None], noun: str) -> list[Row]:
+    measured = _each(parts, lambda part: part.measured_clocks)
+    return [Row(f"{noun} (measured)", measured)] if any(measured) else []
+
+
 def _timing_rows(parts: Sequence[_Part | None], cycles: Callable[[_Part], int]) -> list[Row]:
     limits = dict.fromkeys(part.bound_by for part in parts if isinstance(part, LoopReport))
     bound = "lower bound" + f" ({', '.join(limits)})" * bool(limits)
@@ -121,7 +164,7 @@ def _timing_rows(parts: Sequence[_Part | None], cycles: Callable[[_Part], int]) 
         Row(bound, _each(parts, lambda part: part.bound), better=0),
         Row("cycles / bound", distances, "{:.2f}"),
         Row("matrix unit busy", _each(parts, lambda part: part.matrix_utilisation), "{:.1%}", 1),
-        *[Row("uncharged waits for copies", exposures)] * any(exposures),
+        *[Row("cycles due to waits for copies", exposures)] * any(exposures),
         *_breakdown("stall cycles", stalls, [cause for cause, _ in causes], -1),
     ]
 

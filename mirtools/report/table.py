@@ -1,21 +1,24 @@
 """A report, or two side by side, as a table for the terminal."""
 
 from collections.abc import Iterator, Sequence
+from textwrap import fill
 
 from mirtools.report.comparison import matching_functions, matching_loops
-from mirtools.report.figures import FunctionReport, LoopReport, Report
+from mirtools.report.figures import FunctionReport, Line, LoopReport, Report
 from mirtools.report.rows import (
     Row,
+    advice_text,
     function_rows,
     function_title,
     loop_rows,
     loop_title,
     model_note,
+    notes_on,
     printable,
-    unknown_note,
 )
 from mirtools.report.sources import name_of
 
+_WIDTH = 100
 _LABEL_WIDTH = 34
 _CELL_WIDTH = 9
 _INSTRUCTION_WIDTH = 44
@@ -36,8 +39,8 @@ def _function(functions: Sequence[FunctionReport | None], sides: list[str]) -> I
     yield f"function {function_title(functions)}"
     yield from _rows(function_rows(functions), sides)
     for side, function in zip(sides, functions, strict=True):
-        if function and function.unknown:
-            yield "  " + f"{side}: " * bool(side) + unknown_note(function)
+        for note in notes_on(function) if function else ():
+            yield "  " + f"{side}: " * bool(side) + note
     for loops in matching_loops(functions):
         yield ""
         yield loop_title(loops)
@@ -46,6 +49,15 @@ def _function(functions: Sequence[FunctionReport | None], sides: list[str]) -> I
             if loop and loop.stalls:
                 yield f"  longest stalls {side}"
                 yield from _longest_stalls(loop)
+            if loop and loop.measured_clocks:
+                yield f"  slowest instructions {side}".rstrip() + ": measured and modelled clocks"
+                yield from _slowest_measured(loop)
+        if last := loops[-1]:
+            yield "  what to do"
+            for advice in last.advice:
+                yield fill(
+                    advice_text(advice), _WIDTH, initial_indent="    - ", subsequent_indent=" " * 6
+                )
 
 
 def _rows(rows: list[Row], sides: list[str]) -> Iterator[str]:
@@ -62,9 +74,17 @@ def _columns(label: str, cells: list[str], change: str) -> str:
 
 def _longest_stalls(loop: LoopReport) -> Iterator[str]:
     for line, timing in loop.longest_stalls:
-        text = printable(line.text)
-        if len(text) > _INSTRUCTION_WIDTH:
-            text = text[: _INSTRUCTION_WIDTH - 3] + "..."
-        source = printable(name_of(line.source)) if line.source else ""
-        stall = f"{timing.stall:8} {timing.cause:12}"
-        yield f"{stall} line {line.number:<5} {text:{_INSTRUCTION_WIDTH}} {source}"
+        yield f"{timing.stall:8} {timing.cause:12} {_instruction(line)}"
+
+
+def _slowest_measured(loop: LoopReport) -> Iterator[str]:
+    for line, timing in loop.slowest_measured:
+        yield f"{line.measured_clocks:8.0f} {timing.clocks:8.0f}     {_instruction(line)}"
+
+
+def _instruction(line: Line) -> str:
+    text = printable(line.text)
+    if len(text) > _INSTRUCTION_WIDTH:
+        text = text[: _INSTRUCTION_WIDTH - 3] + "..."
+    source = printable(name_of(line.source)) if line.source else ""
+    return f"line {line.number:<5} {text:{_INSTRUCTION_WIDTH}} {source}"

@@ -1,0 +1,1 @@
+"""The thread traces of `rocprofv3 --att`: the code that ran, and the clocks that it took."""
