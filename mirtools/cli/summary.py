@@ -21,7 +21,7 @@ _ERASE_LINE = "\r\x1b[K"
 _SECONDS_BETWEEN_LINES = 10
 
 
-def format_table(function: FunctionResult, source: str) -> str:
+def format_table(function: FunctionResult, source: str = "input") -> str:
     """The figures that either side has, those of the `source` beside ours."""
     name = "".join(char if char.isprintable() else "?" for char in function.name)
     lines = [f"@{name}: {function.plan}", f"  {'':22}{source:>7}{'mirtools':>10}"]
