@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Final
 from mirtools.analysis import Analyses, Pressure
 from mirtools.analysis.cycles.engine import Conditions
 from mirtools.analysis.cycles.launch import Launch
-from mirtools.analysis.cycles.paths import is_staggered, loop_bodies
-from mirtools.mir import MachineBasicBlock, MachineFunction
+from mirtools.analysis.cycles.paths import LoopBody, is_staggered, loop_bodies
+from mirtools.mir import MachineFunction
 from mirtools.passes.base import Context
 from mirtools.passes.coexec.body import Body
 from mirtools.passes.coexec.hints import without_hints
@@ -16,6 +16,7 @@ from mirtools.passes.coexec.renaming import adopt
 from mirtools.passes.coexec.topdown import schedule_region
 from mirtools.passes.registers import Budget
 from mirtools.passes.stage import Stage
+from mirtools.target import Target
 
 if TYPE_CHECKING:
     from mirtools.passes.coexec.scheduler import CoexecScheduler
@@ -26,37 +27,81 @@ _OUTER_EFFORT: Final = 0.2  # for a loop that holds others, in which the time is
 
 
 def refine_loops(options: "CoexecScheduler", function: MachineFunction, context: Context) -> None:
-    target = context.target
-    analyses = Analyses.of(function, target)
+    analyses = Analyses.of(function, context.target)
     loops = loop_bodies(analyses)
     if not loops:
         context.missed(None, "it has no loop")
-        return
-    waves = min(analyses.waves, options.occupancy or analyses.waves)
-    launch = Launch.of(analyses, options.occupancy and waves)
-    budget = Budget.of(function, target, launch.waves_per_simd) if options.rename else None
+    launch = _launch(options, analyses)
     for loop in loops:
-        blocks = [block for block in loop.blocks if block.number in loop.own]
-        body = Body(function, target, [without_hints(block, target) for block in blocks])
+        subject = f"the loop at bb.{loop.blocks[0].number}"
+        body = _body_of(loop, analyses)
         if reason := _reason_to_decline(body):
-            context.missed(None, f"the loop at bb.{blocks[0].number}: {reason}")
+            context.missed(None, f"{subject}: {reason}")
             continue
         for region in body.regions.values():
             if region.pinned:
                 context.missed(region.instructions[0], f"bb.{region.block.number}: {region.pinned}")
-        optimiser = Optimiser(
-            Conditions(launch, options.latency_scale, True, is_staggered(analyses, loop.blocks)),
-            options.effort * (1 if len(blocks) == len(loop.blocks) else _OUTER_EFFORT),
-            options.sink_async_copies,
-        )
+        effort = 1 if len(loop.own) == len(loop.blocks) else _OUTER_EFFORT
+        optimiser = _optimiser(options, analyses, loop, launch, effort)
         if context.stage == Stage.POST_RA:
-            outcome = optimiser.allocated(body, budget)
+            outcome = optimiser.allocated(body, _budget(options, analyses, launch))
         else:
-            seeds = _top_down_orders(Analyses.of(function, target), blocks, body)
-            limits = _limits_before_allocation(analyses, waves)
+            seeds = _top_down_orders(Analyses.of(function, context.target), loop, body)
+            limits = _limits_before_allocation(analyses, launch.waves_per_simd)
             outcome = optimiser.virtual(body, seeds, analyses.liveness.live_out, limits)
-        if _commit(blocks, outcome, context) and options.sink_async_copies:
+        if _commit(subject, outcome, context) and options.sink_async_copies:
             context.assume("async-copies-may-sink")
+
+
+def schedule_loop(
+    function: MachineFunction,
+    header: int,
+    target: Target,
+    options: "CoexecScheduler",
+    effort: float = 1.0,
+    launch: Launch | None = None,
+) -> Outcome | None:
+    """Search one loop of allocated code, and edit the function if its `ratio` is below 1.
+
+    `effort` multiplies that of the options. None if nothing in the loop may move.
+    """
+    analyses = Analyses(function, target)
+    launch = launch or _launch(options, analyses)
+    [loop] = (loop for loop in loop_bodies(analyses) if loop.blocks[0].number == header)
+    body = _body_of(loop, analyses)
+    if _reason_to_decline(body):
+        return None
+    optimiser = _optimiser(options, analyses, loop, launch, effort)
+    outcome = optimiser.allocated(body, _budget(options, analyses, launch))
+    if outcome.ratio < 1:
+        adopt(function, outcome.body)
+    return outcome
+
+
+def _launch(options: "CoexecScheduler", analyses: Analyses) -> Launch:
+    launch = Launch.of(analyses)
+    waves = min(launch.waves_per_simd, options.occupancy or launch.waves_per_simd)
+    return launch._replace(waves_per_simd=waves)
+
+
+def _budget(options: "CoexecScheduler", analyses: Analyses, launch: Launch) -> Budget | None:
+    if not options.rename:
+        return None
+    return Budget.of(analyses.function, analyses.target, launch.waves_per_simd)
+
+
+def _body_of(loop: LoopBody, analyses: Analyses) -> Body:
+    own = (block for block in loop.blocks if block.number in loop.own)
+    blocks = [without_hints(block, analyses.target) for block in own]
+    return Body(analyses.function, analyses.target, blocks)
+
+
+def _optimiser(
+    options: "CoexecScheduler", analyses: Analyses, loop: LoopBody, launch: Launch, effort: float
+) -> Optimiser:
+    staggered = is_staggered(analyses, loop.blocks)
+    conditions = Conditions(launch, options.latency_scale, is_staggered=staggered)
+    return Optimiser(conditions, options.effort * effort, options.sink_async_copies)
 
 
 def _reason_to_decline(body: Body) -> str:
@@ -68,10 +113,9 @@ def _reason_to_decline(body: Body) -> str:
     return ""
 
 
-def _top_down_orders(
-    analyses: Analyses, blocks: list[MachineBasicBlock], body: Body
-) -> list[Order]:
+def _top_down_orders(analyses: Analyses, loop: LoopBody, body: Body) -> list[Order]:
     """What LLVM's strategy makes of the loop with each carried latency."""
+    blocks = [block for block in loop.blocks if block.number in loop.own]
     if any(instr.bundled for block in blocks for instr in block):
         return []
     regions = [region for block in blocks for region in analyses.regions(block)]
@@ -91,8 +135,7 @@ def _limits_before_allocation(analyses: Analyses, waves: int) -> Pressure:
     return Pressure(vgprs - int(vgprs * _ALLOCATOR_SLACK), 0, sgprs - _SPARE_SGPRS)
 
 
-def _commit(blocks: list[MachineBasicBlock], outcome: Outcome, context: Context) -> bool:
-    subject = f"the loop at bb.{blocks[0].number}"
+def _commit(subject: str, outcome: Outcome, context: Context) -> bool:
     before, after = outcome.before.usual, outcome.after.usual
     if outcome.ratio >= 1:
         context.missed(None, f"{subject}: no order beats its predicted {before} clocks")
