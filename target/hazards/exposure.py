@@ -1,10 +1,10 @@
 """What the spacing rules see of an instruction, and what they ask of a pair."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
-from mirtools.mir import Imm, MachineInstr, Reg, RegFlag
+from mirtools.mir import Imm, MachineInstr, Operand, Reg, RegFlag
 from mirtools.target.description import Target
 from mirtools.target.footprint import (
     EXEC,
@@ -62,28 +62,13 @@ class Guard(NamedTuple):
     gap: int
 
 
-class Exposure:
+class _Profile:
     """An instruction on physical registers.
 
     Its `guards` can apply only to an instruction that has `touched` one of the `guarded`
     registers, or has a `watched` trait. `fills` and `reaches` have an entry for each `Slot`: what
     it adds to the distance between its neighbours, and the longest gap that it asks for.
     """
-
-    __slots__ = (
-        "desc",
-        "fills",
-        "guarded",
-        "guards",
-        "inputs",
-        "instr",
-        "reaches",
-        "results",
-        "sources",
-        "touched",
-        "traits",
-        "watched",
-    )
 
     def __init__(self, instr: MachineInstr, target: Target) -> None:
         self.instr = instr
@@ -154,7 +139,7 @@ class Exposure:
         operand = self.instr.operands[0] if self.desc.name == ALU_WAIT else None
         return type(operand) is Imm and not operand.value & fields
 
-    def clash(self, guard: Guard, second: "Exposure") -> int:
+    def clash(self, guard: Guard, second: "_Profile") -> int:
         """The registers for which one of our guards applies to a later instruction; 0 if none."""
         rule = guard.rule
         if not rule.second & second.traits:
@@ -162,7 +147,7 @@ class Exposure:
         shared = guard.registers & second.registers(rule.touched)
         return shared if shared and self._meets(rule.when, second) else 0
 
-    def describe(self, guard: Guard, second: "Exposure", distance: int) -> str:
+    def describe(self, guard: Guard, second: "_Profile", distance: int) -> str:
         rule, shared = guard.rule, self.clash(guard, second)
         if rule.message:
             return rule.message
@@ -177,7 +162,7 @@ class Exposure:
         verb = _verb(rule.touched, bool(shared & second.inputs))
         return f"{verb} {spell_registers(shared)}, {role} of {kind}, {shortfall}"
 
-    def _meets(self, when: When, second: "Exposure") -> bool:
+    def _meets(self, when: When, second: "_Profile") -> bool:
         if when is When.ALWAYS:
             return True
         if when is When.OTHER_OPCODE:
@@ -205,7 +190,20 @@ class Exposure:
         return found
 
 
-def _fills(item: Exposure) -> tuple[int, ...]:
+class Exposure(_Profile):
+    """A profile at one place. Equal instructions, which each stage meets again, share the work."""
+
+    def __init__(self, instr: MachineInstr, target: Target) -> None:
+        self.__dict__ = vars(_profile(target, instr.opcode, instr.operands)).copy()
+        self.instr = instr
+
+
+@lru_cache(maxsize=1 << 14)
+def _profile(target: Target, opcode: str, operands: tuple[Operand, ...]) -> _Profile:
+    return _Profile(MachineInstr(opcode, operands), target)
+
+
+def _fills(item: _Profile) -> tuple[int, ...]:
     name, traits = item.desc.name, item.traits
     if name.startswith("INLINEASM"):
         return (0,) * len(_SLOTS)  # it may be empty

@@ -213,3 +213,24 @@ def test_nops_for_one_instruction_count_for_the_next():
     function, target = function_of("\n".join([WMMA, move(200, 201), move(64, 1), move(96, 2)]))
     assert len(insert_nops(function, target)) == 1
     assert [instr.opcode[:5] for instr in function.walk()][2:] == ["V_NOP"] * 3 + ["V_MOV"] * 2
+
+
+def test_a_long_run_of_loads_is_ended_where_llc_does_not_look():
+    loads = [f"global_load_dword v{2 + number}, v{min(number, 1)}, s[0:1]" for number in range(9)]
+    code = parse_assembly("\n".join([*loads, "global_load_dword v0, v1, s[0:1]"]), cpu="gfx950")
+    [function] = code.module.functions
+    [finding] = lint_function(function, code.target)
+    assert (finding.severity, finding.rule, finding.position.line) == (
+        "warning",
+        "xnack-replay",
+        10,
+    )
+    assert [instr.line for instr, _ in insert_nops(function, code.target)] == [10]
+
+
+def test_runs_are_free_without_xnack():
+    target = '.amdgcn_target "amdgcn-amd-amdhsa--gfx950:xnack-"'
+    loads = "global_load_dword v1, v0, s[0:1]\nglobal_load_dword v0, v2, s[0:1]"
+    code = parse_assembly(f"{target}\n{loads}")
+    assert lint_function(code.module.functions[0], code.target) == []
+    assert insert_nops(code.module.functions[0], code.target) == []

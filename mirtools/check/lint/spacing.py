@@ -1,7 +1,9 @@
 """Report instructions that follow another too closely, by looking back from each on every path."""
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from itertools import chain
+from operator import or_
 from typing import NamedTuple
 
 from mirtools.check.lint.findings import Fault, Severity
@@ -134,29 +136,30 @@ def _missing_alu_waits(block: list[Exposure], code: IssuedCode) -> Iterator[Faul
 
 def _spoilt_runs(code: Iterable[Exposure], replayed: int) -> Iterator[Fault]:
     run: list[Exposure] = []
+    results = inputs = 0
     for item in code:
-        kind = item.traits & replayed
-        if not (run and run[-1].traits & kind):
-            run = []
-        if run and (problem := _replay_problem(run, item)):
-            severity: Severity = "error"
-            if not _replay_problem(run[-_LLC_RUN_WINDOW:], item):
-                severity, problem = "warning", f"{problem}; LLVM does not look this far back"
-            yield Fault(severity, "xnack-replay", item.instr, problem, run[-1].instr)
-            run = []
+        is_joining = run and run[-1].traits & item.traits & replayed
+        problem = _replay_problem(results, inputs, item) if is_joining else ""
+        if problem:
+            window = run[-_LLC_RUN_WINDOW:]
+            near_results = reduce(or_, (member.results for member in window))
+            near_inputs = reduce(or_, (member.inputs for member in window))
+            if _replay_problem(near_results, near_inputs, item):
+                yield Fault("error", "xnack-replay", item.instr, problem, run[-1].instr)
+            else:
+                problem += "; LLVM does not look this far back"
+                yield Fault("warning", "xnack-replay", item.instr, problem, run[-1].instr)
+        if problem or not is_joining:
+            run, results, inputs = [], 0, 0
         run.append(item)
+        results, inputs = results | item.results, inputs | item.inputs
 
 
-def _replay_problem(run: list[Exposure], item: Exposure) -> str:
-    """Why a wait state must part an access from the run before it; '' if it may join."""
-    if not any(member.results for member in run):
-        return ""
+def _replay_problem(results: int, inputs: int, item: Exposure) -> str:
+    """Why an access may not join a run that has these registers; '' if it may."""
     remedy = "that XNACK may replay; one wait state must end the run first"
-    if item.traits & Trait.STORE:
+    if results and item.traits & Trait.STORE:
         return f"stores in a run of loads {remedy}"
-    members = [*run, item]
-    for writer in members:
-        for reader in members:
-            if shared := writer.results & reader.inputs:
-                return f"{spell_registers(shared)} is both result and source in a run {remedy}"
+    if results and (shared := (results | item.results) & (inputs | item.inputs)):
+        return f"{spell_registers(shared)} is both result and source in a run {remedy}"
     return ""

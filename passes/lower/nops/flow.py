@@ -84,7 +84,7 @@ class ExposedCode:
                 for key, distance in exits[place].items():
                     leaving[key] = min(distance, leaving.get(key, distance))
             padding[place] = padded
-            if leaving != exits[place]:
+            if leaving != exits[place] or visits[place] == 2:
                 exits[place] = leaving
                 for successor in self.successors[place]:
                     if not queued[successor]:
@@ -141,11 +141,19 @@ class ExposedCode:
             index = len(self.blocks[place])
 
 
-def spoils_run(run: list[Exposure], item: Exposure) -> bool:
-    """Whether an access may not join the run of them that a page fault would replay."""
-    results = inputs = 0
-    for member in run:
-        results |= member.results
-        inputs |= member.inputs
-    overlaps = (results | item.results) & (inputs | item.inputs)
-    return bool(results and (item.traits & Trait.STORE or overlaps))
+class Run(NamedTuple):
+    """The registers of adjacent accesses that a page fault would replay together."""
+
+    results: int = 0
+    inputs: int = 0
+
+    def joined(self, *items: Exposure) -> "Run":
+        results, inputs = self
+        for item in items:
+            results |= item.results
+            inputs |= item.inputs
+        return Run(results, inputs)
+
+    def refuses(self, item: Exposure) -> bool:
+        longer = self.joined(item)
+        return bool(self.results and (item.traits & Trait.STORE or longer.results & longer.inputs))

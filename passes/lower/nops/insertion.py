@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 
 from mirtools.mir import Imm, MachineFunction, MachineInstr, Operand, Reg, RegFlag
-from mirtools.passes.lower.nops.flow import Encounter, ExposedCode, spoils_run
+from mirtools.passes.lower.nops.flow import Encounter, ExposedCode, Run
 from mirtools.target import Target
 from mirtools.target.footprint import VGPRS
 from mirtools.target.hazards.exposure import ALU_WAIT, Exposure
@@ -41,6 +41,7 @@ class _Padding:
         self._slots: dict[Exposure, tuple[int, int, int]] = {}  # place, index, how many
         # What each instruction needs at the end of a preheader.
         self._debts: dict[Exposure, list[Encounter]] = {}
+        self._runs: dict[Exposure, Run] = {}  # that end with each access
         self.reasons: dict[MachineInstr, str] = {}
 
     def visit(self, place: int, index: int, encounters: list[Encounter]) -> int:
@@ -51,9 +52,12 @@ class _Padding:
             if encounter.missing > slots and (encounter.preheader is None or not can_hoist):
                 slots = encounter.missing
                 self._explain(item, encounter)
-        if not slots and self._ends_run(place, index):
-            slots = 1
-            self.reasons[item.instr] = "would spoil a run of accesses that XNACK may replay"
+        if item.traits & self._replayed:
+            run = self._run_before(place, index)
+            if not slots and run.refuses(item):
+                slots = 1
+                self.reasons[item.instr] = "would spoil a run of accesses that XNACK may replay"
+            self._runs[item] = (Run() if slots else run).joined(item)
         if slots:
             self._slots[item] = place, index, slots
         self._debts[item] = [
@@ -91,17 +95,10 @@ class _Padding:
         first, guard, distance, _ = encounter
         self.reasons[item.instr] = first.describe(guard, item, distance)
 
-    def _ends_run(self, place: int, index: int) -> bool:
-        code = self._code
-        item = code.blocks[place][index]
-        if not item.traits & self._replayed:
-            return False
-        run = []
-        for member in code.run_before(place, index, item.traits & self._replayed):
-            run.append(member)
-            if member in self._slots:
-                break
-        return spoils_run(run, item)
+    def _run_before(self, place: int, index: int) -> Run:
+        kind = self._code.blocks[place][index].traits & self._replayed
+        previous = next(self._code.run_before(place, index, kind), None)
+        return self._runs[previous] if previous else Run()
 
 
 def _filler(anchor: Exposure, slot: Slot, slots: int) -> list[MachineInstr]:

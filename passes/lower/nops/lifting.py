@@ -8,7 +8,7 @@ it stays, and so do the instruction after it and all before it that a rule could
 from itertools import groupby
 
 from mirtools.mir import Imm, MachineBasicBlock, MachineFunction, MachineInstr
-from mirtools.passes.lower.nops.flow import Encounter, ExposedCode, spoils_run
+from mirtools.passes.lower.nops.flow import Encounter, ExposedCode, Run
 from mirtools.target import Target
 from mirtools.target.entry import find_entry_sequence
 from mirtools.target.hazards.exposure import Exposure
@@ -93,7 +93,7 @@ def _parts_runs(code: ExposedCode, place: int, start: int, stop: int) -> bool:
     if stop == len(block) or stop - start != 1 or block[start].fills[Slot.WAIT_STATE] != 1:
         return False
     kind = block[stop].traits & code.replayed
-    return spoils_run(list(code.run_before(place, start, kind)), block[stop])
+    return Run().joined(*code.run_before(place, start, kind)).refuses(block[stop])
 
 
 def _neighbours(
