@@ -30,7 +30,7 @@ class ExpertMode(Pass):
     stage = Stage.POST_RA
     cpus = cpus_where(lambda cpu: cpu.has_expert_mode)
 
-    min_gain: float = option(1.0, "the percentage of modelled loop cycles that it must save")
+    min_gain: float = option(1.0, "the percentage of modelled loop clocks that it must save")
 
     def run(self, function: MachineFunction, context: Context) -> None:
         target = context.target
@@ -41,12 +41,12 @@ class ExpertMode(Pass):
             if reason := _obstacle(instr, target):
                 context.missed(instr, reason)
                 return
-        if not (normal := _loop_cycles(function.clone(), target)):
+        if not (normal := _loop_clocks(function.clone(), target)):
             return
         switched = function.clone()
         _switch_on(switched, target)
-        expert = _loop_cycles(switched, target)
-        figures = f"{normal:.0f} modelled loop cycles become {expert:.0f}"
+        expert = _loop_clocks(switched, target)
+        figures = f"{normal:.0f} modelled loop clocks become {expert:.0f}"
         if expert > normal * (1 - self.min_gain / 100):
             context.missed(None, f"expert mode does not pay: {figures}")
             return
@@ -75,6 +75,6 @@ def _switch_on(function: MachineFunction, target: Target) -> None:
     code.insert(code.index(prologue[-1]) + 1 if prologue else 0, switch)
 
 
-def _loop_cycles(copy: MachineFunction, target: Target) -> float:
+def _loop_clocks(copy: MachineFunction, target: Target) -> float:
     lower(copy, target)
-    return model_function(copy, target, final=True).loop_cycles
+    return model_function(copy, target, final=True).loop_clocks

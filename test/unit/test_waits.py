@@ -160,6 +160,7 @@ def test_no_wait_lands_in_a_clause(members, opcodes):
     [
         (f"{LOAD}; s_wait_xcnt 0; s_set_vgpr_msb 0; {WRITE}", False),
         (f"{LOAD}; s_set_vgpr_msb 0; {STORE}; s_wait_xcnt 1; {WRITE}", False),
+        (f"{LOAD}; s_wait_xcnt 0; s_set_vgpr_msb 0; {STORE} scope:SCOPE_SYS", True),
         (f"s_set_vgpr_msb 0; {LOAD}; s_wait_xcnt 0; {WRITE}; s_set_vgpr_msb 0", True),
     ],
 )

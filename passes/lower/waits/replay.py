@@ -2,6 +2,7 @@
 
 from mirtools.mir import MachineFunction, MachineInstr
 from mirtools.passes.lower.waits.demands import is_padding
+from mirtools.passes.lower.waits.explained import register_counters
 from mirtools.target import Target
 
 
@@ -28,4 +29,7 @@ def drop_replay_waits(function: MachineFunction, target: Target) -> None:
                 elif accesses is not None and counters.replay_queue(desc):
                     accesses += 1
         if needless:
+            # One with a reason of its own, such as an atomic behind it, stays.
+            explained = register_counters(block, target, is_expert=False)
+            needless.intersection_update(wait for wait, counters in explained if counters)
             block.instructions = [instr for instr in block if instr not in needless]
