@@ -6,6 +6,7 @@ In expert mode it waits only where an `s_wait_alu` says so, and lowering writes 
 
 from dataclasses import dataclass
 
+from mirtools.analysis.control_flow import ControlFlow
 from mirtools.analysis.cycles import model_function
 from mirtools.mir import Imm, MachineFunction, MachineInstr, Reg, RegFlag
 from mirtools.passes.base import Context, Pass, option
@@ -41,6 +42,9 @@ class ExpertMode(Pass):
             if reason := _obstacle(instr, target):
                 context.missed(instr, reason)
                 return
+        if ControlFlow(function, target).predecessors[function.blocks[0].number]:
+            context.missed(None, "the kernel begins with a loop, so the switch has no place")
+            return
         if not (normal := _loop_clocks(function.clone(), target)):
             return
         switched = function.clone()

@@ -27,6 +27,7 @@ DEFAULT_PASSES = (
     "amdgpu-separate-lds",
     "coexec-scheduler",
     "amdgpu-vgpr-recolor",
+    "amdgpu-expert-mode",
     "amdgpu-unpack-mfma-shadow",
 )
 # By themselves these passes aim at counts, and would spend modelled cycles on them.
