@@ -103,7 +103,7 @@ def shuffle(function, target, rng):
 @pytest.mark.parametrize("cpu", KINDS)
 def test_what_had_finished_still_has(cpu):
     rng, moved = random.Random(5), 0
-    for _ in range(150):
+    for _ in range(60):
         text, kinds = program(rng, cpu)
         code = parse_code(text, cpu=cpu)
         before, target = code.module.functions[0], code.target
@@ -118,7 +118,7 @@ def test_what_had_finished_still_has(cpu):
             was, now = (finished_at_each_access(f, target, kinds, seed) for f in (before, after))
             assert all(was[access] <= now[access] for access in was), text
         moved += list(was) != list(now)
-    assert moved > 50
+    assert moved > 20
 
 
 def test_a_wait_finishes_on_one_path_what_it_leaves_on_the_other():

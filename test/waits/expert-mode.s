@@ -6,16 +6,17 @@
 ; CHECK:       s_setreg_imm32_b32 hwreg({{HW_REG_WAVE_SCHED_MODE|26}}, 0, 2), {{(0x)?}}2
 ; CHECK:       v_wmma
 ; CHECK-NOT:   va_vdst
-; CHECK:       ds_load_b128
+; CHECK:       ds_load_b32 v4
 ; CHECK:       s_wait_alu depctr_va_vdst(0)
 ; CHECK-NEXT:  global_store_b128
 load_behind_wmma:
 	s_mov_b32 s2, 0
 .Lgain:
 	v_wmma_f32_16x16x32_f16 v[32:39], v[16:23], v[24:31], v[32:39]
-	ds_load_b128 v[4:7], v0
+	ds_load_b32 v4, v0
 	s_wait_dscnt 0
-	ds_store_b128 v1, v[4:7]
+	ds_load_b32 v0, v4
+	s_wait_dscnt 0
 	s_cbranch_scc1 .Lgain
 	global_store_b128 v0, v[32:35], s[0:1]
 	s_endpgm

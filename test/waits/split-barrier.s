@@ -3,7 +3,7 @@
 
 ; Matrix work moves to where the wave would idle; the accesses keep their sides.
 ; CHECK:     ds_store_b128
-; CHECK:     s_wait_dscnt 0x0
+; CHECK:     s_wait_dscnt 0
 ; CHECK:     s_barrier_signal -1
 ; CHECK-NOT: ds_
 ; CHECK:     v_wmma
