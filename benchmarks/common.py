@@ -1,6 +1,7 @@
 """What the benchmarks share: the corpus, plain llc, timing and tables."""
 
 import argparse
+import csv
 import os
 import subprocess
 import sys
@@ -27,6 +28,14 @@ class Kernel(NamedTuple):
     @property
     def name(self) -> str:
         return f"{self.cpu}/{self.path.stem}"
+
+    @property
+    def lds_bytes(self) -> int:
+        """What its launch adds. The OpenCL kernels have only static LDS."""
+        with open(CORPUS / "launches.tsv", newline="") as table:
+            rows = csv.DictReader(table, delimiter="\t")
+            sizes = {f"{row['cpu']}/{row['name']}": int(row["lds_bytes"]) for row in rows}
+        return sizes.get(self.name, 0)
 
 
 class Cost(NamedTuple):

@@ -1,13 +1,14 @@
-"""The default pipeline on the corpus, beside llc and Triton: modelled loop cycles, and its cost."""
+"""The default pipeline on the corpus, beside llc and Triton: modelled clocks, and its cost."""
 
 import gzip
 import json
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
+from typing import NamedTuple
 
 from common import (
     CORPUS,
@@ -16,134 +17,119 @@ from common import (
     argument_parser,
     cost_of,
     kernels,
-    llc_command,
-    output_of,
     print_table,
     straight_llc_cost,
 )
 
-from mirtools import CompileOptions, compile_file, compile_text
+from mirtools import CompileOptions, Pass, Stage, compile_file
 from mirtools.analysis.cycles import model_function
+from mirtools.driver.assembly import read_launched
 from mirtools.driver.measure import Figures, measure
-from mirtools.target.assembly import parse_assembly
 
 TRITON = {"gfx1250": CORPUS / "simulated", "gfx950": CORPUS / "triton-gfx950"}
-COLUMNS = ["llc", "no edit", "Triton", "Triton coexec", "mirtools", "at its occupancy"]
-PASSES = {
-    "gfx1250": [
-        "amdgpu-lower-vgpr-encoding",
-        "si-materialize-wmma-scale",
-        "coexec-scheduler",
-        "amdgpu-vgpr-recolor",
-    ],
-    "gfx950": ["coexec-scheduler", "amdgpu-unpack-mfma-shadow"],
-}
 
 
-def figures_of(assembly: str | bytes, cpu: str) -> Figures:
-    text = assembly if isinstance(assembly, str) else assembly.decode()
-    [figures] = measure(parse_assembly(text, "<assembly>", cpu)).values()
+@dataclass(frozen=True)
+class Idle(Pass):
+    """Named as the only pass, it gives llc's code with nothing but the mends."""
+
+    name = "idle"
+    stage = Stage.SSA
+
+    def run(self, function, context):
+        pass
+
+
+class Row(NamedTuple):
+    """`code` has each column's figures. `distance` is our clocks over the `limit`."""
+
+    kernel: Kernel
+    code: dict[str, Figures]
+    distance: float
+    limit: str
+    time_over_llc: float
+    megabytes: float
+    seconds: Counter[str]
+
+    def ratio(self, column: str, is_slow: bool = False) -> float:
+        return self.code[column].time_ratio(self.code["mended"], is_slow)
+
+
+def figures_of(assembly: bytes, kernel: Kernel) -> Figures:
+    code = read_launched(assembly.decode(), kernel.name, kernel.cpu, kernel.lds_bytes)
+    [figures] = measure(code).values()
     return figures
 
 
-def compare(kernel: Kernel) -> tuple[dict[str, Figures], int]:
-    """The figures of each column, and the lower bound for our instructions."""
-    cpu = kernel.cpu
-    row = {"llc": figures_of(output_of(llc_command(cpu, kernel.path, "-o", "-")), cpu)}
-    stop = CompileOptions(cpu=cpu, passes=[], stop_before="machine-scheduler", filetype="mir")
-    resume = CompileOptions(cpu=cpu, passes=[], start_before="machine-scheduler")
-    resumed = compile_text(compile_file(kernel.path, stop).output.decode(), resume)
-    row["no edit"] = figures_of(resumed.output, cpu)
+def compare(kernel: Kernel, folder: Path) -> Row:
+    output, log = folder / "out.s", folder / "log.json"
+    flags = [f"-mcpu={kernel.cpu}", f"--lds-bytes={kernel.lds_bytes}", f"--json={log}"]
+    cost = cost_of([*MIRTOOLS, "compile", kernel.path, *flags, "-o", output])
+    parts = json.loads(log.read_text())["files"][0]["seconds"]
+    seconds = Counter({**parts, "start-up and the rest": cost.wall - sum(parts.values())})
+
+    texts = {"mirtools": output.read_bytes()}
+    for column, passes in (("llc", []), ("mended", [Idle()])):
+        options = CompileOptions(cpu=kernel.cpu, passes=passes, check=False)
+        texts[column] = compile_file(kernel.path, options).output
     for column, scheduler in (("Triton", "default"), ("Triton coexec", "coexec")):
-        packed = (TRITON[cpu] / f"{kernel.path.stem}.{scheduler}.s.gz").read_bytes()
-        row[column] = figures_of(gzip.decompress(packed), cpu)
+        packed = TRITON[kernel.cpu] / f"{kernel.path.stem}.{scheduler}.s.gz"
+        texts[column] = gzip.decompress(packed.read_bytes())
+    code = {column: figures_of(text, kernel) for column, text in texts.items()}
 
-    ours = compile_file(kernel.path, CompileOptions(cpu=cpu))
-    row["mirtools"] = row["at its occupancy"] = ours.functions[0].after
-    if (waves := row["Triton coexec"].occupancy) < row["llc"].occupancy:
-        allowed = CompileOptions(cpu=cpu, pass_options={"coexec-scheduler-occupancy": waves})
-        row["at its occupancy"] = compile_file(kernel.path, allowed).functions[0].after
-    code = parse_assembly(ours.output.decode(), "<assembly>", cpu)
-    timing = model_function(code.module.functions[0], code.target, final=True)
-    return row, sum(loop.bound for loop in timing.loops)
-
-
-def contributions(kernel: Kernel) -> list[int]:
-    """Modelled loop cycles as the passes are added one by one, with no guard."""
-    names = PASSES[kernel.cpu]
-    lists = [names[: count + 1] for count in range(len(names))]
-    options = [CompileOptions(cpu=kernel.cpu, passes=passes, check=False) for passes in lists]
-    outputs = [compile_file(kernel.path, item).output for item in options]
-    return [figures_of(output, kernel.cpu).loop_cycles for output in outputs]
+    ours = read_launched(texts["mirtools"].decode(), kernel.name, kernel.cpu, kernel.lds_bytes)
+    loops = model_function(ours.module.functions[0], ours.target).loops
+    slowest = max(loops, key=lambda loop: loop.clocks)
+    distance = sum(loop.clocks for loop in loops) / sum(loop.limit for loop in loops)
+    time_over_llc = cost.cpu / straight_llc_cost(kernel).cpu
+    return Row(kernel, code, distance, slowest.limit_by, time_over_llc, cost.megabytes, seconds)
 
 
-def print_cycles(chosen: list[Kernel], pool: ProcessPoolExecutor, with_passes: bool) -> None:
-    rows, bounds = zip(*pool.map(compare, chosen), strict=True)
-    print_table(
-        ["modelled loop cycles (waves)", *COLUMNS, "bound"],
-        (
-            [kernel.path.stem, *(_cell(row[column], row["llc"], column) for column in COLUMNS), low]
-            for kernel, row, low in zip(chosen, rows, bounds, strict=True)
-        ),
-    )
-    cycles = {column: [row[column].loop_cycles for row in rows] for column in COLUMNS}
-    ratios = [[f"{c} / llc", *_spread(cycles[c], cycles["llc"])] for c in COLUMNS[1:]]
-    for title, ours, theirs in (
-        ("at its occupancy / Triton coexec", cycles["at its occupancy"], cycles["Triton coexec"]),
-        ("mirtools / bound", cycles["mirtools"], bounds),
-    ):
-        ratios.append([title, *_spread(ours, theirs)])
-    if with_passes:
-        steps = zip(*pool.map(contributions, chosen), strict=True)
-        for name, step in zip(PASSES[chosen[0].cpu], steps, strict=True):
-            ratios.append([f"up to {name} / llc", *_spread(step, cycles["llc"])])
-    print_table([chosen[0].cpu, "geometric mean", "best", "worst"], ratios)
+def cells(row: Row) -> list[object]:
+    mended, ours = row.code["mended"], row.code["mirtools"]
+    return [
+        row.kernel.name,
+        f"{mended.loop_clocks} ({mended.waves_per_simd})",
+        f"{ours.loop_clocks} ({ours.waves_per_simd})",
+        row.ratio("mirtools"),
+        f"{mended.matrix_efficiency:.0%} to {ours.matrix_efficiency:.0%}",
+        f"{row.distance:.2f} ({row.limit})",
+        f"{row.time_over_llc:.1f}",
+    ]
 
 
-def _cell(figures: Figures, reference: Figures, column: str) -> str:
-    shows_waves = column == "llc" or figures.occupancy != reference.occupancy
-    return f"{figures.loop_cycles}" + f" ({figures.occupancy})" * shows_waves
+def spread(values: Sequence[float]) -> list[str]:
+    return [f"{value:.3f}" for value in (geometric_mean(values), min(values), max(values))]
 
 
-def _spread(ours: Sequence[int], theirs: Sequence[int]) -> list[str]:
-    ratios = [mine / other for mine, other in zip(ours, theirs, strict=True)]
-    return [f"{ratio:.3f}" for ratio in (geometric_mean(ratios), min(ratios), max(ratios))]
-
-
-def print_costs(chosen: list[Kernel]) -> None:
-    ratios, megabytes, seconds = [], [], Counter[str]()
-    with tempfile.TemporaryDirectory() as folder:
-        log = Path(folder, "log.json")
-        for kernel in chosen:
-            flags = [f"-mcpu={kernel.cpu}", "-o", f"{folder}/out.s", f"--json={log}"]
-            cost = cost_of([*MIRTOOLS, "compile", kernel.path, *flags])
-            ratios.append(cost.wall / straight_llc_cost(kernel).wall)
-            megabytes.append(cost.megabytes)
-            parts = json.loads(log.read_text())["files"][0]["seconds"]
-            seconds.update({**parts, "start-up and MIR text": cost.wall - sum(parts.values())})
-    print_table(
-        ["default compile", "geometric mean", "least", "most"],
-        [
-            [title, geometric_mean(values), min(values), max(values)]
-            for title, values in (("time / straight llc", ratios), ("peak MB", megabytes))
-        ],
-    )
-    shares = [[name, f"{part / seconds.total():.0%}"] for name, part in seconds.most_common()]
-    print_table([f"where {seconds.total():.0f} s went", "share"], shares)
+def print_summary(title: str, rows: Sequence[Row]) -> None:
+    columns = ("llc", "Triton", "Triton coexec", "mirtools")
+    lines = {f"{column} / mended": [row.ratio(column) for row in rows] for column in columns}
+    lines["the same, with memory twice as slow"] = [row.ratio("mirtools", True) for row in rows]
+    lines["mirtools / limit"] = [row.distance for row in rows]
+    lines["CPU time / llc's"] = [row.time_over_llc for row in rows]
+    lines["peak MB"] = [row.megabytes for row in rows]
+    table = ([name, *spread(values)] for name, values in lines.items())
+    print_table([title, "geometric mean", "least", "most"], table)
 
 
 def main() -> None:
-    parser = argument_parser(__doc__)
-    parser.add_argument("--only", choices=("cycles", "cost"), help="leave out the other tables")
-    arguments = parser.parse_args()
-    chosen = kernels(arguments.patterns)
-    if arguments.only != "cost":
-        with ProcessPoolExecutor() as pool:
-            for cpu in dict.fromkeys(kernel.cpu for kernel in chosen):
-                own = [kernel for kernel in chosen if kernel.cpu == cpu]
-                print_cycles(own, pool, with_passes=arguments.only is None)
-    if arguments.only != "cycles":
-        print_costs(chosen)
+    chosen = kernels(argument_parser(__doc__).parse_args().patterns)
+    rows: list[Row] = []
+
+    def measured(kernel: Kernel) -> list[object]:
+        with tempfile.TemporaryDirectory() as folder:
+            rows.append(compare(kernel, Path(folder)))
+        return cells(rows[-1])
+
+    headings = ["Kernel", "Mended", "mirtools", "Ratio", "Matrix efficiency", "Over its limit"]
+    print_table([*headings, "CPU time / llc's"], map(measured, chosen))
+    for cpu in dict.fromkeys(kernel.cpu for kernel in chosen):
+        print_summary(cpu, [row for row in rows if row.kernel.cpu == cpu])
+    print_summary("all", rows)
+    seconds = sum((row.seconds for row in rows), Counter[str]())
+    shares = [[name, f"{part / seconds.total():.0%}"] for name, part in seconds.most_common()]
+    print_table(["Part", "Share of the time"], shares)
 
 
 if __name__ == "__main__":

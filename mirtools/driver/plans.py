@@ -23,6 +23,7 @@ from mirtools.mir import MirError, Position
 from mirtools.passes import Pass, Remark
 from mirtools.passes.lower.obstacles import obstacle_to_lifting, obstacle_to_mending
 from mirtools.target.assembly import Code
+from mirtools.target.assembly.descriptor import Usage
 from mirtools.target.kernel import state_low_bf16
 
 _PATH = "<llc's assembly>"
@@ -75,7 +76,8 @@ class Compilation:
         return [
             function.name
             for function in code.module.functions
-            if obstacle_to_mending(function, code.bodies[function.name], code.target)
+            if not _states_registers(code)
+            or obstacle_to_mending(function, code.bodies[function.name], code.target)
             or obstacle_to_lifting(function, code.target)
         ]
 
@@ -104,14 +106,21 @@ class Compilation:
     ) -> Candidate:
         text = (run if self.stop == cuts.END else run.fork()).assembly()
         code, runner = self.read(text), replace(self.runner, remarks=[])
+        passes = passes if _states_registers(code) else []
+        reports_mends = not guarded or self.stop != cuts.END
         try:
-            improved = improve(code, passes, runner, self.options.pass_options, guarded)
+            improved = improve(
+                code, passes, runner, self.options.pass_options, guarded, reports_mends
+            )
         except CompileError as error:
             if error.position is None or error.position.path != _PATH:
                 raise
             kept = keep_files({"rejected.s": text}) / "rejected.s"
             note = f"{error.note}\nnote: see every finding with: mirtools lint {kept}"
             raise CompileError(error.message, Position(self.input.source.path), note) from None
+        if not _states_registers(code) and _uses_more_registers(improved.code, code):
+            message = "mending the code takes more registers, which only amdhsa can be told of"
+            raise CompileError(message, Position(self.input.source.path))
         # The user has no file with those lines.
         late = [remark._replace(path="", line=0) for remark in improved.remarks]
         return Candidate(run, code, improved, remarks + late)
@@ -133,3 +142,13 @@ class Compilation:
                 state_low_bf16(function)
             self.runner.charge("reading assembly", started)
         return self._read[text]
+
+
+def _states_registers(code: Code) -> bool:
+    """Whether the back half can restate register counts. Other systems pack them into words."""
+    return any(".amdgcn_target" in line and "-amdhsa-" in line for line in code.lines)
+
+
+def _uses_more_registers(after: Code, before: Code) -> bool:
+    pairs = zip(after.module.functions, before.module.functions, strict=True)
+    return any(any(map(int.__gt__, Usage.of(new), Usage.of(old))) for new, old in pairs)

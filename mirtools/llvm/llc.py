@@ -53,7 +53,7 @@ class Llc:
         if key not in self._outputs:
             command = [self.toolchain.llc, f"-mtriple={self.triple}", f"-mcpu={self.cpu}"]
             level = [] if any(flag.startswith("-O") for flag in self.flags) else ["-O3"]
-            command += [*level, *self.flags, *FLAGS_OF_EVERY_RUN, *flags, "-o", "-"]
+            command += [*level, *self.flags, "-asm-verbose", *FLAGS_OF_EVERY_RUN, *flags, "-o", "-"]
             name = "input.mir" if "-x=mir" in flags else "input.ll"
             outcome = self._run(command, data, name, path)
             self._outputs[key] = Generated(decode(outcome.output), listing_in(outcome))

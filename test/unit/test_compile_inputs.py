@@ -20,6 +20,7 @@ from mirtools.llvm.llc import Llc
 from mirtools.llvm.resume import run
 from mirtools.llvm.source import language_of
 from mirtools.target.assembly import parse_assembly
+from mirtools.target.assembly.descriptor import Usage
 
 FAULTS = INPUTS / "faults"
 EMPTY = "define amdgpu_kernel void @k() {\n  ret void\n}\n"
@@ -151,6 +152,15 @@ def test_a_shader_is_refused():
     with pytest.raises(MirError, match="graphics triple") as refusal:
         text_of(EMPTY.replace("kernel", "cs"), cpu="gfx950", triple="amdgcn-amd-amdpal")
     assert refusal.value.exit_code == 2
+
+
+def test_without_amdhsa_llc_states_the_registers_that_the_passes_took():
+    path = FAULTS / "scheduler_exposes_race.gfx950.ll"
+    result = compile_file(path, CompileOptions(triple="amdgcn--", passes=["coexec-scheduler"]))
+    assembly = result.output.decode()
+    first_word = int(re.search(r"\.long\s+47176\n\s+\.long\s+(\d+)", assembly)[1])
+    used = Usage.of(parse_assembly(assembly, cpu="gfx950").module.functions[0])
+    assert 0 <= 8 * (first_word % 64 + 1) - used.total < 8
 
 
 def test_an_mfma_in_inline_assembly_is_padded():

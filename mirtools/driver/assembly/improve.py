@@ -265,7 +265,7 @@ class _Improver:
             if printed is not judged and printed.fingerprint() != judged.fingerprint():
                 raise CompileError(f"@{name} reads differently beside the other functions")
             remarks += own
-            if self.reports_mends:
+            if self.reports_mends or plan == MENDED:
                 remarks += mend_remarks(source.findings(name), version.findings(name))
             remarks += map(lint_remark, version.findings(name))
             if self.guarded:
