@@ -48,8 +48,8 @@ class Outcome(NamedTuple):
             "version": 1,
             "applied": self.applied,
             "reason": self.reason,
-            "before": self.before and self.before._asdict(),
-            "after": self.after and self.after._asdict(),
+            "before": self.before and self.before.to_json(),
+            "after": self.after and self.after.to_json(),
             "remarks": [remark.to_json() for remark in self.remarks],
         }
 
