@@ -1,17 +1,22 @@
 """The ways in which a mnemonic can be written, and which of them fit a statement's shape."""
 
+import re
 from functools import cache
 from typing import NamedTuple
 
 from mirtools.mir import Imm, Operand, Reg, RegFlag
 from mirtools.target.assembly.fields import Field, register_shape
 from mirtools.target.assembly.modifiers import DPP_PATTERNS, KEYWORDS
-from mirtools.target.description import Target
+from mirtools.target.cpus import CPUS
+from mirtools.target.description import Target, get_target
 from mirtools.target.opcodes import InstrDesc, OperandDesc
 from mirtools.target.registers import PhysReg
 
 # Words that only some encodings of an operation have room for.
 _NEED_OPERAND = frozenset({"clamp", "offset", "dst_sel", "src0_sel"})
+_RENAMING = "gfx12-insts"
+_ADDRESSING = re.compile("_(?:OFFSET|OFFEN|IDXEN|BOTHEN)")
+_SUFFIX = re.compile("_(?:e32|e64|dpp|e64_dpp|sdwa)$")
 _CARRIES = ("$vcc", "$vcc_lo")
 
 
@@ -71,8 +76,25 @@ def _register_shapes(operand: OperandDesc, target: Target) -> frozenset[str]:
 
 def forms_of(mnemonic: str, target: Target) -> list[Form]:
     """The forms of a mnemonic, first the one that llc prefers; none if the CPU lacks it."""
-    record = target.table.record("mnemonics", mnemonic) or {"forms": []}
+    record = target.table.record("mnemonics", mnemonic)
+    if record is None:
+        renamed = _present_name(mnemonic, target)
+        return forms_of(renamed, target) if renamed else []
     return [_form(name, fields, keywords, target) for name, fields, keywords in record["forms"]]
+
+
+def _present_name(mnemonic: str, target: Target) -> str:
+    """gfx12 renamed many instructions, such as `ds_read_b32`. Its assembler takes both names."""
+    if _RENAMING not in target.features or "::" in mnemonic:
+        return ""
+    for older in map(get_target, CPUS):
+        record = None if _RENAMING in older.features else older.table.record("mnemonics", mnemonic)
+        for opcode, *_ in record["forms"] if record else ():
+            # A buffer opcode of gfx12 has its encoding in its name.
+            for name in (opcode, _ADDRESSING.sub(r"_VBUFFER\g<0>", opcode)):
+                if present := _mnemonics_by_opcode(target).get(name):
+                    return present if _SUFFIX.search(mnemonic) else _SUFFIX.sub("", present)
+    return ""
 
 
 @cache

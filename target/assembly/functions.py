@@ -1,5 +1,6 @@
 """Gather a file's labels and instructions into functions, and note the text of each."""
 
+import re
 from bisect import bisect_left
 from pathlib import PurePath
 
@@ -7,6 +8,8 @@ from mirtools.mir import MachineFunction, MachineInstr
 from mirtools.target.assembly.blocks import Label, branch_label
 from mirtools.target.assembly.code import Aside, BlockText
 from mirtools.target.description import Target
+
+_ALIGNMENT = re.compile(r"\.(p2|b)?align[lw]?\s+(\d{1,4})\b")
 
 Item = Label | MachineInstr
 
@@ -86,7 +89,7 @@ def asides_within(asides: list[Aside], lines: range) -> list[Aside]:
 def block_texts(
     function: MachineFunction, labels: dict[int, str], asides: list[Aside], lines: range
 ) -> list[BlockText]:
-    """Share out the asides. Those after a block's last instruction head the next block."""
+    """Share out the asides. Those after a block's last instruction head, and may align, the next."""
     texts = []
     start = lines.start
     limits = [block.line for block in function.blocks[1:]] + [lines.stop]
@@ -96,6 +99,14 @@ def block_texts(
         heading, inner = (
             asides_within(asides, range(*at)) for at in ((start, middle), (middle, stop))
         )
+        block.attributes = _alignment(heading)
         texts.append(BlockText(block.number, labels.get(block.number, ""), heading, inner))
         start = stop
     return texts
+
+
+def _alignment(heading: list[Aside]) -> tuple[str, ...]:
+    """As MIR states it, in bytes."""
+    directives = (_ALIGNMENT.match(aside.code) for aside in heading if aside.kind == "directive")
+    sizes = [1 << min(int(d[2]), 16) if d[1] == "p2" else int(d[2]) for d in directives if d]
+    return (f"align {max(sizes)}",) if sizes else ()

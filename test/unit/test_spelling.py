@@ -8,6 +8,7 @@ from test_assembly import llvm_mc, random_instructions
 from mirtools.mir import Imm, MachineInstr, Reg, parse_instruction
 from mirtools.target import get_target
 from mirtools.target.assembly import parse_assembly
+from mirtools.target.assembly.forms import forms_of
 from mirtools.target.assembly.lifter import lifter_for
 from mirtools.target.assembly.spelling import spell_instruction, spelling_of
 from mirtools.target.opaque import opaque_words
@@ -125,3 +126,30 @@ def test_data_that_control_reaches_are_unknown_instructions():
     text = ".type f,@function\nf:\n.long 0xBF800000\ns_endpgm\n.fill 8, 4, 0\n.rodata\n.long 1"
     function = parse_assembly(text, cpu="gfx950").module.functions[0]
     assert [instr.opcode for instr in function.walk()] == [".long", "S_ENDPGM"]
+
+
+def test_the_older_names_of_gfx1250_instructions_mean_what_they_do_to_the_assembler():
+    target, older = get_target("gfx1250"), get_target("gfx950")
+    renamed = older.table.index["mnemonics"].keys() - target.table.index["mnemonics"].keys()
+    old_names = {
+        form.desc.name: name for name in sorted(renamed) for form in forms_of(name, target)
+    }
+    pairs = [
+        (f"{old_names[opcode]} {line.split(None, 1)[1]}", line)
+        for line in random_instructions("gfx1250")
+        if (opcode := lifted(line, "gfx1250").opcode) in old_names and line.split()[1:]
+    ]
+    refused = llvm_mc("\n".join(old for old, _ in pairs), "gfx1250").stderr
+    lines = {int(number) for number in re.findall(r"<stdin>:(\d+):", refused)}
+    old, new = zip(*(pair for at, pair in enumerate(pairs, 1) if at not in lines), strict=True)
+    assert len({line.split()[0] for line in old}) > 100
+    assert encodings(old, "gfx1250") == encodings(new, "gfx1250")
+    assert [lifted(line, "gfx1250").content for line in old] == [
+        lifted(line, "gfx1250").content for line in new
+    ]
+
+
+def test_a_block_knows_its_alignment():
+    text = "k:\ns_nop 0\n.p2align 6\nloop:\ns_cbranch_scc0 loop\ns_endpgm"
+    blocks = parse_assembly(text, cpu="gfx950").module.functions[0].blocks
+    assert [block.attributes for block in blocks] == [(), ("align 64",), ()]
