@@ -27,7 +27,7 @@ from mirtools.target.assembly.spelling import spell_instruction
 class Sample(NamedTuple):
     name: str
     text: str
-    lds_bytes: int | None  # that the launch adds; None where it is not known
+    lds_bytes: int  # that the launch adds
 
     @property
     def cpu(self) -> str:
@@ -39,7 +39,6 @@ class Judged(NamedTuple):
 
     before: Figures
     after: Figures
-    is_rewritten: bool
     seconds: float
     failures: list[str]
 
@@ -60,7 +59,7 @@ def corpus_samples() -> list[Sample]:
     for kernel in kernels():
         folder = "simulated" if kernel.cpu == "gfx1250" else "triton-gfx950"
         data = (CORPUS / folder / f"{kernel.path.stem}.default.s.gz").read_bytes()
-        samples.append(Sample(kernel.name, gzip.decompress(data).decode(), None))
+        samples.append(Sample(kernel.name, gzip.decompress(data).decode(), kernel.lds_bytes))
     return samples
 
 
@@ -74,10 +73,10 @@ def respelled(code: Code) -> str:
     return "".join(lines)
 
 
-def judge(sample: Sample) -> Judged:
+def judge(sample: Sample, executes: bool = True) -> Judged:
     from triton.backends.amd.compiler import assemble_amdgcn
 
-    lds_bytes = sample.lds_bytes or 0
+    lds_bytes = sample.lds_bytes
     kept = compile_assembly(sample.text, CompileOptions(passes=[], lds_bytes=lds_bytes))
     started = time.process_time()
     result = compile_assembly(sample.text, CompileOptions(lds_bytes=lds_bytes))
@@ -86,51 +85,55 @@ def judge(sample: Sample) -> Judged:
     original, unchanged, _ = (assemble_amdgcn(text, sample.cpu, "") for text in texts)
     before, after = (read_launched(text, sample.name, None, lds_bytes) for text in texts[::2])
     [function] = result.functions
-    is_rewritten = texts[2] != texts[0]
     claims = {
         "-passes=none": original == unchanged,
         "spelling": original == assemble_amdgcn(respelled(before), sample.cpu, ""),
         "proof": all(verdict.status == "proved" for verdict in check_assembly(before, after)),
         "lint": all(finding.severity != "error" for finding in lint_code(after)),
-        "speed": function.after.loop_cycles <= function.before.loop_cycles,
-        "occupancy": function.after.occupancy >= function.before.occupancy,
+        "speed": function.after.time_ratio(function.before) <= 1,
+        "occupancy": function.after.waves_per_simd >= function.before.waves_per_simd,
         "no warning": all(
             remark.pass_name != "guard" or remark.kind != "warning" for remark in result.remarks
         ),
     }
-    if is_rewritten and sample.lds_bytes is not None:
+    if executes and texts[2] != texts[0]:
         [outcome] = run_codes(before, after, options=RunOptions(lds_bytes=lds_bytes))
         claims["execution"] = outcome.is_equal
     failures = [claim for claim, holds in claims.items() if not holds]
-    return Judged(function.before, function.after, is_rewritten, seconds, failures)
+    return Judged(function.before, function.after, seconds, failures)
 
 
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--index", type=Path, help="a table of kernels, instead of the corpus")
+    parser.add_argument("--no-execution", action="store_true", help="the slowest judge")
     arguments = parser.parse_args()
     samples = listed_samples(arguments.index) if arguments.index else corpus_samples()
     results: list[Judged] = []
 
     def row(sample: Sample) -> list[object]:
-        results.append(judge(sample))
-        before, after, _, seconds, failures = results[-1]
-        pairs = [(before.loop_cycles, after.loop_cycles), (before.occupancy, after.occupancy)]
+        results.append(judge(sample, not arguments.no_execution))
+        before, after, seconds, failures = results[-1]
+        pairs = [
+            (before.loop_clocks, after.loop_clocks),
+            (before.waves_per_simd, after.waves_per_simd),
+        ]
         return [
             sample.name,
             *(f"{old} -> {new}" for old, new in pairs),
+            f"{after.time_ratio(before):.3f}",
             seconds,
             " ".join(failures),
         ]
 
     patterns = arguments.patterns or [""]
     chosen = [sample for sample in samples if any(part in sample.name for part in patterns)]
-    headings = ["Kernel", "Modelled loop cycles", "Waves", "CPU seconds", "Failed"]
+    headings = ["Kernel", "Modelled loop clocks", "Waves", "Modelled time", "CPU seconds", "Failed"]
     print_table(headings, map(row, chosen))
-    ratios = [item.after.loop_cycles / max(item.before.loop_cycles, 1) or 1 for item in results]
+    ratios = [item.after.time_ratio(item.before) for item in results]
     print(
         f"{sum(ratio < 1 for ratio in ratios)} of {len(results)} improved, "
-        f"{sum(bool(item.failures) for item in results)} fail a claim; modelled cycles "
+        f"{sum(bool(item.failures) for item in results)} fail a claim; modelled time "
         f"{geometric_mean(ratios):.3f} times the input's, in "
         f"{geometric_mean(item.seconds for item in results):.2f} CPU seconds (geometric means)"
     )

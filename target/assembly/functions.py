@@ -89,7 +89,7 @@ def asides_within(asides: list[Aside], lines: range) -> list[Aside]:
 def block_texts(
     function: MachineFunction, labels: dict[int, str], asides: list[Aside], lines: range
 ) -> list[BlockText]:
-    """Share out the asides. Those after a block's last instruction head, and may align, the next."""
+    """Share out the asides. Those after a block's last instruction head and align the next."""
     texts = []
     start = lines.start
     limits = [block.line for block in function.blocks[1:]] + [lines.stop]
