@@ -17,6 +17,7 @@ BUILT_IN = {
     "amdgpu-separate-lds": ("separate_lds", "SeparateLds"),
     "amdgpu-pack-f32": ("trim", "PackF32"),
     "coexec-scheduler": ("coexec", "CoexecScheduler"),
+    "amdgpu-pipeline-loops": ("pipeline", "PipelineLoops"),
     "amdgpu-vgpr-msb-affinity": ("affinity", "VgprMsbAffinity"),
     "amdgpu-vgpr-recolor": ("recolor", "VgprRecolor"),
     "amdgpu-expert-mode": ("expert_mode", "ExpertMode"),

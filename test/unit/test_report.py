@@ -116,12 +116,15 @@ def test_json_keys_are_stable(save, report):
     (function,) = data.pop("functions")
     assert data == {"version": 1, "file": "k.s", "cpu": "gfx1250", "input": "assembly"}
     shared = "bound matrix_utilisation stalls copy_exposure instructions mix pressure "
-    own = "name loop_cycles registers occupancy spills scratch_bytes lds_bytes unknown loops"
+    shared += "matrix_efficiency matrix_limit waves_per_simd measured_clocks "
+    own = "name loop_cycles registers occupancy spills scratch_bytes lds_bytes unknown loops "
+    own += "loop_clocks waves_per_workgroup fitted_latency_scale warnings"
     assert set(function) == set((shared + own).split())
     (loop,) = function["loops"]
-    own = "header blocks depth cycles bound_by longest_stalls timeline"
+    own = "header blocks depth cycles bound_by longest_stalls timeline "
+    own += "clocks limit limit_by measured_iterations advice"
     assert set(loop) == set((shared + own).split())
-    step = "line text source unit issue busy latency stall cause pressure"
+    step = "line text source unit issue busy latency stall cause pressure clocks measured_clocks"
     assert [list(item) for item in loop["timeline"]] == [step.split()] * 5
 
 
