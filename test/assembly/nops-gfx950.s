@@ -50,6 +50,35 @@ inside_a_distance:
 	v_accvgpr_read_b32 v8, a0
 	s_endpgm
 
+; llc wrote the first nop before it had written the second, which made it needless.
+; LIFTED-LABEL: name: padded_in_layout_order
+; LIFTED-NOT:  S_NOP
+; LIFTED:      S_ENDPGM
+padded_in_layout_order:
+.L0:
+	s_nop 5
+	v_accvgpr_read_b32 v8, a0
+	v_mfma_f32_16x16x32_f16 a[0:3], v[0:3], v[4:7], 0
+	s_nop 7
+	v_accvgpr_read_b32 v9, a1
+	s_cbranch_scc1 .L0
+	s_endpgm
+
+; LIFTED-LABEL: name: spill
+; LIFTED:      SCRATCH_STORE
+; LIFTED-NEXT: SCRATCH_STORE
+; LIFTED:      S_NOP 0
+spill:
+	scratch_store_dword off, v0, off
+	s_nop 0
+	scratch_store_dword off, v1, off offset:4
+	s_branch .L3
+.L3:
+	global_store_dword v2, v0, s[0:1]
+	s_nop 0
+	global_store_dword v2, v1, s[0:1] offset:4
+	s_endpgm
+
 ; CHECK-LABEL: name: only_on_the_way_in
 ; CHECK:       V_MOV_B32
 ; CHECK-NEXT:  S_NOP 1

@@ -33,6 +33,7 @@ class _Path(NamedTuple):
     distance: int = 0
     copies: int = 0
     matrix_registers: int = 0  # that the matrix instructions on it guard
+    skips_nops: bool = False
 
 
 class LookBack:
@@ -48,12 +49,16 @@ class LookBack:
         self._reaches: dict[int, dict[Slot, int]] = {}
 
     def closeness(self, place: int, index: int, spare: int = 0) -> Iterator[Closeness]:
-        """The guards that an instruction would break if it came `spare` slots sooner."""
+        """The guards that an instruction would break if it came `spare` slots sooner.
+
+        That asks why a compiler padded it, and so leaves out the nops behind a back edge, which the
+        compiler had not written yet.
+        """
         second = self.blocks[place][index]
         touched, traits = second.touched, second.traits
         for slot, reach in self._reach(traits).items():
             paths, seen = [(place, index, _Path())], set()
-            for current, stop, (distance, copies, taken) in paths:
+            for current, stop, (distance, copies, taken, skips_nops) in paths:
                 block = self.blocks[current]
                 for position in range(stop - 1, -1, -1):
                     first = block[position]
@@ -62,14 +67,19 @@ class LookBack:
                             path = _Path(distance, copies, taken)
                             yield from _broken(first, second, slot, path, spare)
                         taken |= shared if first.traits & Trait.MATRIX else 0
-                    distance += first.fills[slot]
+                    distance += 0 if skips_nops and first.is_nop else first.fills[slot]
                     if distance >= reach + spare:
                         break
                     if first.traits & Trait.COPY and slot is Slot.VALU:
                         copies = min(copies + 1, reach)
                 else:
                     for source in self.code.predecessors[current]:
-                        step = source, len(self.blocks[source]), _Path(distance, copies, taken)
+                        skips = skips_nops or (spare > 0 and source >= current)
+                        step = (
+                            source,
+                            len(self.blocks[source]),
+                            _Path(distance, copies, taken, skips),
+                        )
                         if step not in seen:
                             seen.add(step)
                             paths.append(step)

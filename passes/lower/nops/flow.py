@@ -3,6 +3,7 @@
 A guard lives for a bounded number of slots, so the time is linear in the code.
 """
 
+import copy
 import heapq
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -47,6 +48,25 @@ class ExposedCode:
         self.successors, self.predecessors = code.successors, code.predecessors
         self.blocks = [[Exposure(item.instr, target) for item in block] for block in code.blocks]
         self.replayed = target.hardware.hazards.replayed * Kernel.of(function, target).has_xnack
+
+    def as_first_seen(self) -> "ExposedCode":
+        """LLVM pads in layout order, so along a back edge it sees code that has no nops yet.
+
+        Here each block stands twice, and the back edges into the second set come from the first,
+        which has no nops.
+        """
+        count, seen = len(self.blocks), copy.copy(self)
+        seen.blocks = [[item for item in block if not item.is_nop] for block in self.blocks]
+        seen.blocks += self.blocks
+        seen.predecessors = self.predecessors + [
+            [source + count * (source < place) for source in sources]
+            for place, sources in enumerate(self.predecessors)
+        ]
+        seen.successors = [[] for _ in seen.blocks]
+        for place, sources in enumerate(seen.predecessors):
+            for source in sources:
+                seen.successors[source].append(place)
+        return seen
 
     def slots_in_use(self) -> list[Slot]:
         traits = 0

@@ -6,6 +6,7 @@ it stays, and so do the instruction after it and all before it that a rule could
 """
 
 from itertools import groupby
+from typing import NamedTuple
 
 from mirtools.mir import Imm, MachineBasicBlock, MachineFunction, MachineInstr
 from mirtools.passes.lower.nops.flow import Encounter, ExposedCode, Run
@@ -16,55 +17,68 @@ from mirtools.target.hazards.rule import Slot
 from mirtools.target.hazards.traits import Trait
 
 
+class _Pause(NamedTuple):
+    """The `nops` of one kind in a stretch of a block."""
+
+    place: int
+    start: int
+    stop: int
+    slot: Slot
+    nops: list[MachineInstr]
+
+
 def lift_nops(function: MachineFunction, target: Target) -> list[MachineInstr]:
     """Returns the nops that stay. `SCHED_BARRIER`s hold them and their neighbours in place.
 
     The code must still be as it was issued, with its waits, pairs and switches.
     """
     code = ExposedCode(function, target)
-    tight = _tight(code)
     book = target.hardware.hazards
     entry = set(find_entry_sequence(item.instr for block in code.blocks for item in block))
-    kept = []
-    for place, block in enumerate(code.blocks):
-        deleted: set[MachineInstr] = set()
-        held = set(entry)
-        for start, stop in _stretches(block):
-            for slot, nops in _by_slot(block[start:stop]).items():
-                if entry.issuperset(nops):
-                    continue
-                if (
-                    any((item, slot) in tight for item in block[start : stop + 1])
-                    or _follows_lookup(block, start, nops)
-                    or _parts_runs(code, place, start, stop)
-                ):
-                    deleted.update(nops)
-                else:
-                    held.update(_neighbours(block, start, stop, book.slot, book.reach))
-                    kept += nops
-        held -= {item.instr for item in block if "Terminator" in item.desc.flags}
-        _rebuild(function.blocks[place], deleted - held, held)
-    return kept
+    pauses = [
+        _Pause(place, start, stop, slot, nops)
+        for place, block in enumerate(code.blocks)
+        for start, stop in _stretches(block)
+        for slot, nops in _by_slot(block[start:stop]).items()
+        if not entry.issuperset(nops)
+    ]
+    left = [
+        pause for pause in pauses if not (_follows_lookup(code, pause) or _parts_runs(code, pause))
+    ]
+    left = left and _with_slack(left, code, 0)
+    left = left and _with_slack(left, code.as_first_seen(), len(code.blocks))
+    held = entry.union(*(_neighbours(code, pause, book.slot, book.reach) for pause in left))
+    deleted = {nop for pause in pauses for nop in pause.nops} - held
+    for block in function.blocks:
+        _rebuild(block, deleted, held)
+    return [nop for pause in left for nop in pause.nops]
 
 
-def _tight(code: ExposedCode) -> set[tuple[Exposure, Slot]]:
-    """The instructions that have no slot to spare in front of them."""
+def _with_slack(pauses: list[_Pause], code: ExposedCode, offset: int) -> list[_Pause]:
+    """Those whose next instruction has a slot to spare. Their blocks start at `offset`."""
     tight = set()
 
     def visit(place: int, index: int, encounters: list[Encounter]) -> int:
         item = code.blocks[place][index]
         for first, guard, _, _ in encounters:
             if not (first.traits | item.traits) & Trait.UNKNOWN:
-                tight.add((item, guard.rule.slot))
+                tight.add((place - offset, index, guard.rule.slot))
         return 0
 
-    for slot in code.slots_in_use():
+    for slot in {pause.slot for pause in pauses}:
         code.sweep(slot, visit)
-    return tight
+    return [
+        pause
+        for pause in pauses
+        if tight.isdisjoint(
+            (pause.place, index, pause.slot) for index in range(pause.start, pause.stop + 1)
+        )
+    ]
 
 
-def _follows_lookup(block: list[Exposure], start: int, nops: list[MachineInstr]) -> bool:
-    is_first = start > 0 and nops == [block[start].instr] and block[start].traits & Trait.V_NOP
+def _follows_lookup(code: ExposedCode, pause: _Pause) -> bool:
+    block, start = code.blocks[pause.place], pause.start
+    is_first = start > 0 and pause.nops == [block[start].instr] and pause.slot is Slot.VALU
     return bool(is_first and block[start - 1].traits & Trait.PERM_PK16)
 
 
@@ -88,23 +102,26 @@ def _by_slot(stretch: list[Exposure]) -> dict[Slot, list[MachineInstr]]:
     return nops
 
 
-def _parts_runs(code: ExposedCode, place: int, start: int, stop: int) -> bool:
+def _parts_runs(code: ExposedCode, pause: _Pause) -> bool:
+    place, start, stop, slot, _ = pause
     block = code.blocks[place]
-    if stop == len(block) or stop - start != 1 or block[start].fills[Slot.WAIT_STATE] != 1:
+    is_one_state = slot is Slot.WAIT_STATE and stop - start == 1 == block[start].fills[slot]
+    if stop == len(block) or not is_one_state:
         return False
-    kind = block[stop].traits & code.replayed
-    return Run().joined(*code.run_before(place, start, kind)).refuses(block[stop])
+    item = block[stop]
+    run = list(code.run_before(place, start, item.traits & code.replayed))
+    # To llc each part of a spill or a reload writes the whole tuple, which assembly does not show.
+    is_spill = run and all("FlatScratch" in each.desc.flags for each in (run[0], item))
+    return bool(is_spill) or Run().joined(*run).refuses(item)
 
 
-def _neighbours(
-    block: list[Exposure], start: int, stop: int, slot: Slot, reach: int
-) -> list[MachineInstr]:
-    distance = sum(item.fills[slot] for item in block[start:stop])
-    first = start
-    while first and (distance < reach or first == start) and start - first < 2 * reach:
+def _neighbours(code: ExposedCode, pause: _Pause, slot: Slot, reach: int) -> list[MachineInstr]:
+    block, first, stop = code.blocks[pause.place], pause.start, pause.stop
+    distance = sum(item.fills[slot] for item in block[first:stop])
+    while first and (distance < reach or first == pause.start) and pause.start - first < 2 * reach:
         first -= 1
         distance += block[first].fills[slot]
-    return [item.instr for item in block[first : stop + 1]]
+    return [item.instr for item in block[first : stop + 1] if "Terminator" not in item.desc.flags]
 
 
 def _rebuild(block: MachineBasicBlock, deleted: set[MachineInstr], held: set[MachineInstr]) -> None:
