@@ -83,3 +83,14 @@ phases:
 	global_store_dwordx4 v0, a[0:3], s[2:3] offset:0
 	global_store_dwordx4 v0, a[16:19], s[2:3] offset:16
 	s_endpgm
+
+; With the LDS of the launch, one wave has each SIMD.
+	.amdgpu_metadata
+amdhsa.kernels:
+  - .name: overlapped
+    .max_flat_workgroup_size: 256
+  - .name: stored
+    .max_flat_workgroup_size: 256
+  - .name: phases
+    .max_flat_workgroup_size: 256
+	.end_amdgpu_metadata
