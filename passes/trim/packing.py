@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from mirtools.mir import Imm, MachineFunction, Operand, Reg, RegFlag
-from mirtools.passes.base import Context, Pass
+from mirtools.passes.base import Context, Pass, option
 from mirtools.passes.registers.accesses import Span, Step
 from mirtools.passes.registers.operands import SGPR, VGPR
 from mirtools.passes.stage import Stage
 from mirtools.passes.trim.edits import Edits
 from mirtools.passes.trim.shuffles import find_shuffled, unshuffle
 from mirtools.passes.trim.survey import Slot, Survey, has_loop_with
+from mirtools.passes.unpack.loops import shared_loops
 from mirtools.target import cpus_where
 from mirtools.target.constant_bus import INLINE_F32
 from mirtools.target.footprint import NUMBERED_REGISTERS, Footprint
@@ -58,18 +59,25 @@ class PackF32(Pass):
     stage = Stage.POST_RA
     cpus = cpus_where(lambda cpu: cpu.has_mfma)
 
+    by_model: bool = option(True, "unpack instead, in loops where the cycle model finds that free")
+
     def run(self, function: MachineFunction, context: Context) -> None:
         if not has_loop_with(function, lambda instr: instr.opcode in _OPCODES):
             return
         survey = Survey(function, context.target)
+        is_stale = False
         if shuffled := find_shuffled(survey):
             edits = Edits(survey)
-            if (count := unshuffle(shuffled, edits)) and edits.commit(function):
+            if is_stale := bool((count := unshuffle(shuffled, edits)) and edits.commit(function)):
                 context.applied(None, f"{count} packed operations are split, to spare moves")
-                survey = Survey(function, context.target)
+        unpacked = _unpack_shared_loops(function, context) if self.by_model else set()
+        if unpacked.issuperset(block for loop in survey.loops for block in loop.blocks):
+            return
+        if is_stale or unpacked:
+            survey = Survey(function, context.target)
         pairs = _Pairs(survey)
         for stretch in survey.webs.timeline:
-            if survey.loops.depth(stretch.block.number):
+            if survey.loops.depth(stretch.block.number) and stretch.block.number not in unpacked:
                 pairs.add_block(stretch.steps)
         if not pairs.found:
             return
@@ -79,6 +87,20 @@ class PackF32(Pass):
             context.applied(None, f"{len(pairs.found)} pairs of operations in loops are packed")
         else:
             context.missed(None, "the pairs of registers do not fit")
+
+
+def _unpack_shared_loops(function: MachineFunction, context: Context) -> set[int]:
+    """Where the vector ALU has time to spare, halves cost nothing. Returns those blocks."""
+    blocks: set[int] = set()
+    for choice in list(shared_loops(function, context.target)):
+        if choice.has_spare_alu():
+            blocks.update(block.number for block in choice.blocks)
+            if count := choice.unpack():
+                subject = f"the loop at bb.{choice.blocks[0].number}"
+                context.applied(
+                    None, f"{subject}: {count} are split, to run beside any wave's MFMAs"
+                )
+    return blocks
 
 
 class _Pairs:

@@ -35,12 +35,27 @@ class UnpackMfmaShadow(Pass):
 
     hoist: bool = option(True, "move halves ahead of instructions that wait for the MFMA")
     last_slot: bool = option(True, "also split where only the first half fits in the shadow")
+    whole_loops: bool = option(
+        False, "unpack all of a loop where the cycle model finds that faster"
+    )
 
     def run(self, function: MachineFunction, context: Context) -> None:
         changed = [self._run_on_block(block, context) for block in function.blocks]
+        if self.whole_loops and context.stage != Stage.PRE_RA:
+            self._unpack_loops(function, context)
         # A virtual register that is written half by half has two definitions.
         if any(changed) and function.header.flag("isSSA"):
             function.header.set("isSSA", False)
+
+    def _unpack_loops(self, function: MachineFunction, context: Context) -> None:
+        from mirtools.passes.unpack.loops import shared_loops
+
+        for choice in list(shared_loops(function, context.target)):
+            before, after = choice.clocks()
+            if after.ratio_to(before) < 1:
+                subject = f"the loop at bb.{choice.blocks[0].number}"
+                clocks = f"predicted clocks go from {before.usual} to {after.usual}"
+                context.applied(None, f"{subject}: {choice.unpack()} more are split; {clocks}")
 
     def _run_on_block(self, block: MachineBasicBlock, context: Context) -> bool:
         function, target = context.function, context.target

@@ -24,6 +24,7 @@ DEFAULT_PASSES = (
     "amdgpu-promote-spills",
     "amdgpu-fold-shifts",
     "amdgpu-hoist-invariants",
+    "amdgpu-pack-f32",
     "amdgpu-separate-lds",
     "coexec-scheduler",
     "amdgpu-vgpr-recolor",
@@ -31,7 +32,11 @@ DEFAULT_PASSES = (
     "amdgpu-unpack-mfma-shadow",
 )
 # By themselves these passes aim at counts, and would spend modelled cycles on them.
-_OPTIONS = {"amdgpu-unpack-mfma-shadow-last-slot": False, "amdgpu-vgpr-recolor-max-slowdown": 0.25}
+_OPTIONS = {
+    "amdgpu-unpack-mfma-shadow-last-slot": False,
+    "amdgpu-unpack-mfma-shadow-whole-loops": True,
+    "amdgpu-vgpr-recolor-max-slowdown": 0.25,
+}
 
 
 def default_passes(target: Target, options: Mapping[str, OptionValue]) -> list[Pass]:
