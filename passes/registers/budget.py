@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from mirtools.analysis import Analyses
+from mirtools.analysis.cycles.launch import Launch
 from mirtools.mir import MachineFunction
 from mirtools.target import Target
 from mirtools.target.kernel import integers
@@ -22,10 +23,10 @@ class Budget(NamedTuple):
 
     @classmethod
     def of(cls, function: MachineFunction, target: Target, waves: int | None = None) -> "Budget":
-        """At the function's own occupancy, or at `waves` per SIMD if that is lower."""
+        """At the launch's occupancy, or at `waves` per SIMD if that is lower."""
         analyses = Analyses.of(function, target)
         occupancy, used, files = analyses.occupancy, analyses.registers, target.hardware.registers
-        waves = min(analyses.waves, waves or analyses.waves)
+        waves = min(analyses.waves, waves or Launch.of(analyses).waves_per_simd)
         total, sgprs = occupancy.vgpr_budget(waves), occupancy.sgpr_budget(waves)
         most_vgprs, most_agprs = files.vgprs, files.agprs
         if function.name in function.ir.definitions:  # llc will finish it

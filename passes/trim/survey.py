@@ -45,11 +45,13 @@ class Survey:
         return int(_TRIPS ** self.loops.depth(self.stretch_at(step.time).block.number))
 
     def is_free(self, step: Step) -> bool:
-        """Whether it may go, or have others put beside it. Padding holds its neighbours."""
+        """Whether it may go, or have others put beside it. Lifting fences those that may not."""
         stretch = self.stretch_at(step.time)
         place = step.time - stretch.start - 1
         near = stretch.steps[max(place - 1, 0) : place + 2]
         if any(other.desc.name.startswith(_PADDING) for other in near):
+            return False
+        if sum(other.desc.name == "SCHED_BARRIER" for other in near) == 2:
             return False
         instr = step.instr
         return not (self.is_bundled(step) or INLINE_ASM in instr.flags or opaque_words(instr))
