@@ -8,7 +8,7 @@ from numbers import Integral
 import numpy as np
 
 from mirtools.execute.faults import Fault, KernelFault
-from mirtools.execute.launch import Argument, Dispatch, Triple
+from mirtools.execute.launch import TRITON_POINTERS, Argument, Dispatch, Triple
 from mirtools.execute.memory import MOST_BUFFERS, Bytes, GlobalMemory, buffer_base
 from mirtools.execute.numbers import Array
 from mirtools.execute.program import Program
@@ -17,7 +17,6 @@ from mirtools.execute.workgroup import EARLY, LATE, Findings, Limits, Timing, Wo
 from mirtools.mir import MirError, Position
 
 _MOST_THREADS = 1024
-_TRITON_SCRATCH_POINTERS = 2  # which it adds to every kernel
 
 
 def triple(sizes: int | Sequence[int], what: str) -> Triple:
@@ -138,7 +137,7 @@ def _complete(program: Program, given: Sequence[object]) -> list[object]:
     if not launch.metadata:
         raise MirError(f"no .amdgpu_metadata describes the arguments of @{program.name}", where)
     missing = launch.arguments[len(given) :]
-    may_omit = 0 if ".language" in launch.metadata else _TRITON_SCRATCH_POINTERS
+    may_omit = 0 if ".language" in launch.metadata else TRITON_POINTERS
     are_null = len(missing) in (0, may_omit) and all(a.kind == "global_buffer" for a in missing)
     if len(given) > len(launch.arguments) or not are_null:
         message = f"@{program.name} takes {len(launch.arguments)} arguments, not {len(given)}"
@@ -157,7 +156,7 @@ def run_grid(
 ) -> None:
     """Every timing starts from the arrays as given, and the first one's result is kept."""
     launch = program.launch
-    shape = launch.workgroup if workgroup is None else triple(workgroup, "a workgroup's size")
+    shape = launch.workgroups[0] if workgroup is None else triple(workgroup, "a workgroup's size")
     check_launch(program, shape, lds_bytes)
     dispatch = Dispatch(triple(grid, "the grid"), shape, launch.static_lds_bytes + lds_bytes)
     values = _complete(program, given)
@@ -169,9 +168,11 @@ def run_grid(
         except ValueError as error:
             raise MirError(f"argument {index} of @{program.name}: {error}") from None
         data[argument.offset : argument.offset + argument.size] = encoded
-    runtime = launch.runtime_memory(bytes(data), dispatch, program.address_table)
-    memory, findings = GlobalMemory([runtime, *buffers]), Findings()
+    findings = Findings()
     for timing in reversed(timings):
+        memory = GlobalMemory(
+            [launch.runtime_memory(bytes(data), dispatch, program.image), *buffers]
+        )
         for buffer in buffers:
             buffer.load()
         for z, y, x in product(*map(range, reversed(dispatch.grid))):

@@ -63,8 +63,9 @@ class NotModelled(Exception):
 class Fatal(Exception):
     """The present instruction has a fault after which nothing can go on."""
 
-    def __init__(self, kind: str, message: str) -> None:
+    def __init__(self, kind: str, message: str, is_about_address: bool = False) -> None:
         super().__init__(kind, message)
+        self.is_about_address = is_about_address
         self.kind = kind
         self.message = message
 

@@ -16,10 +16,10 @@ from mirtools.target.assembly import Code
 Triple = tuple[int, int, int]
 
 CODE_BASE: Final = 0x3F << 40
-# The runtime's region: the arguments, the dispatch packet, and a table of functions' addresses.
+# The runtime's region: the arguments, the dispatch packet, and the file's own variables.
 ARGUMENTS_BASE: Final = region_base(RUNTIME_REGION)
-_PACKET, _TABLE = 1 << 16, 2 << 16
-TABLE_BASE: Final = ARGUMENTS_BASE + _TABLE
+_PACKET, _IMAGE = 1 << 16, 2 << 16
+IMAGE_BASE: Final = ARGUMENTS_BASE + _IMAGE
 
 # The user SGPRs, in the order in which those that are enabled are handed out.
 _USER_SGPRS = {
@@ -31,6 +31,7 @@ _USER_SGPRS = {
     "flat_scratch_init": 2,
     "private_segment_size": 1,
 }
+TRITON_POINTERS: Final = 2
 _DYNAMIC_STACK_BYTES = 16 << 10
 _UNBOUNDED_WORKGROUP, _USUAL_WORKGROUP = 1024, 256
 
@@ -101,16 +102,34 @@ class Launch:
         return self.descriptor.get("private_segment_fixed_size", 0) + stack
 
     @property
-    def workgroup(self) -> Triple:
+    def workgroups(self) -> list[Triple]:
+        """The shapes that it may be meant for, the likeliest first."""
         if required := self.metadata.get(".reqd_workgroup_size"):
-            return required[0], required[1], required[2]
+            return [(required[0], required[1], required[2])]
         size = self.metadata.get(".max_flat_workgroup_size", self.lanes)
-        # Triton states its exact size, and no language; clang's default is only a limit.
-        is_default = size == _UNBOUNDED_WORKGROUP and ".language" in self.metadata
-        return _USUAL_WORKGROUP if is_default else size, 1, 1
+        if self.is_from_triton:
+            return [(size, 1, 1)]
+        # LLVM's default limit says nothing.
+        sizes = [_USUAL_WORKGROUP, 128, 64, 32] if size == _UNBOUNDED_WORKGROUP else [size]
+        has_rows = self.descriptor.get("system_vgpr_workitem_id") and ".language" in self.metadata
+        return [
+            (size // rows, rows, 1)
+            for size in sizes
+            for rows in ((1, 16, 8) if has_rows and size % 64 == 0 else (1,))
+        ]
 
-    def runtime_memory(self, arguments: bytes, dispatch: Dispatch, table: list[int]) -> Bytes:
-        data = bytearray(_TABLE + 8 * len(table))
+    @property
+    def is_from_triton(self) -> bool:
+        """It ends every kernel's arguments with two pointers of its own, and names none."""
+        last = [(each.name, each.kind) for each in self.arguments[-TRITON_POINTERS:]]
+        return (
+            ".language" not in self.metadata
+            and last == [("", "global_buffer")] * TRITON_POINTERS
+            and bool(self.metadata.get(".uniform_work_group_size"))
+        )
+
+    def runtime_memory(self, arguments: bytes, dispatch: Dispatch, image: bytes) -> Bytes:
+        data = bytearray(_IMAGE) + image
         data[: len(arguments)] = arguments
         hidden = {"grid_dims": 3, "dynamic_lds_size": dispatch.lds_bytes - self.static_lds_bytes}
         for axis, count, size in zip("xyz", dispatch.grid, dispatch.workgroup, strict=True):
@@ -121,7 +140,6 @@ class Launch:
         threads = [count * size for count, size in zip(*dispatch[:2], strict=True)]
         sizes = (*dispatch.workgroup, *threads, self.scratch_bytes, dispatch.lds_bytes)
         struct.pack_into("<2xH3H2x5I8xQ", data, _PACKET, 3, *sizes, ARGUMENTS_BASE)
-        struct.pack_into(f"<{len(table)}Q", data, _TABLE, *table)
         return Bytes("the kernel's arguments", np.frombuffer(data, np.uint8))
 
     def _user_sgprs(self) -> list[int]:
@@ -169,7 +187,7 @@ class Launch:
         user = self._user_sgprs()
         wave.s[: len(user)] = user
         for register, dword in self.preloaded.items():
-            wave.s[register] = int(runtime.data.view(np.uint32)[dword])
+            wave.s[register] = int(runtime.data[:_PACKET].view(np.uint32)[dword])
         for axis, register, shift in self.id_registers:
             wave.s[register] = (wave.s[register] if shift else 0) | ids[axis] << shift
         if self.ids_in_ttmps:

@@ -61,7 +61,7 @@ class Bytes:
         if len(addresses) and int(addresses.view(np.uint64).max()) + size > len(self.data):
             first = int(addresses[(addresses < 0) | (addresses > len(self.data) - size)][0])
             where = f"bytes {first} to {first + size - 1} are outside {self.name}"
-            raise Fatal("out-of-bounds", f"{where}, which has {len(self.data)} bytes")
+            raise Fatal("out-of-bounds", f"{where}, which has {len(self.data)} bytes", True)
 
     def read(self, addresses: Array, size: int) -> Array:
         self.check(addresses, size)

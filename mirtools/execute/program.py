@@ -1,31 +1,37 @@
 """A kernel and the functions beside it, laid out in one list and decoded when first reached."""
 
 import re
+import struct
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cached_property
 
 from mirtools.execute import instructions
 from mirtools.execute.faults import NotModelled, Place
-from mirtools.execute.launch import CODE_BASE, TABLE_BASE, Launch
+from mirtools.execute.launch import CODE_BASE, IMAGE_BASE, Launch
 from mirtools.execute.operands import Operands
+from mirtools.execute.symbols import variables
 from mirtools.execute.wave import SCALARS, Mode, Op, Slots
 from mirtools.mir import MachineFunction, MachineInstr, MirError, Position
 from mirtools.target.assembly import Code
 
 _LITERAL = re.compile(r"lit(?:64)?\((-?\w+)\)")
-_RELOCATION = re.compile(r'"?([^"@]+)"?@(gotpc)?rel(?:32@(lo|hi)|64)?(?:\+\d+)?')
+_RELOCATION = re.compile(r'"?([^"@]+)"?@(gotpc)?rel(?:32@(lo|hi)|64)?(\+\d+)?')
 _DISTANCE = re.compile(r"\(?([\w.$]+)-[\w.$]+\)?(?:&4294967295|(>>32))?")
 
 
 def kernel_names(code: Code) -> list[str]:
-    """Without any descriptor, every function counts as a kernel."""
+    """Without any descriptor, every function with an `s_endpgm` is a kernel."""
     if not code.is_assembly:
         note = "to get assembly, run: mirtools compile FILE -o FILE.s"
         raise MirError("only final code can be run", Position(code.module.path), note)
-    names = [function.name for function in code.module.functions]
+    functions = code.module.functions
+    names = [each.name for each in functions if each.name in code.descriptors] or [
+        each.name for each in functions if any(instr.opcode == "S_ENDPGM" for instr in each.walk())
+    ]
     if not names:
         raise MirError("there is no kernel to run", Position(code.module.path))
-    return [name for name in names if name in code.descriptors] or names
+    return names
 
 
 class Program:
@@ -46,9 +52,22 @@ class Program:
                 self.instructions += [(function, instr) for instr in block]
         self.ops: dict[Mode, dict[int, Op]] = defaultdict(dict)
 
+    @cached_property
+    def _symbols(self) -> tuple[dict[str, int], bytes]:
+        """The address of each, and their image: a table of those addresses, then the variables."""
+        defined = variables(self.code.lines)
+        addresses = {name: CODE_BASE + entry for name, entry in self.entries.items()}
+        data = bytearray(8 * (len(addresses) + len(defined)))
+        for name, contents in defined.items():
+            data += bytes(-len(data) % 256)
+            addresses[name] = IMAGE_BASE + len(data)
+            data += contents
+        struct.pack_into(f"<{len(addresses)}Q", data, 0, *addresses.values())
+        return addresses, bytes(data) + bytes(64)
+
     @property
-    def address_table(self) -> list[int]:
-        return [CODE_BASE + entry for entry in self.entries.values()]
+    def image(self) -> bytes:
+        return self._symbols[1]
 
     def place(self, position: int) -> Place:
         return Place.of(self.instructions[min(position, len(self.instructions) - 1)][1])
@@ -68,9 +87,15 @@ class Program:
         """An operand that names code. Every `s_getpc` gives CODE_BASE, from which this counts."""
         if literal := _LITERAL.fullmatch(text):
             return int(literal[1], 0)
-        if (symbol := _RELOCATION.fullmatch(text)) and symbol[1] in self.entries:
-            in_table = TABLE_BASE - CODE_BASE + 8 * list(self.entries).index(symbol[1])
-            value = in_table if symbol[2] else self.entries[symbol[1]]
+        addresses = self._symbols[0]
+        if (symbol := _RELOCATION.fullmatch(text)) and symbol[1] in addresses:
+            in_table = IMAGE_BASE + 8 * list(addresses).index(symbol[1])
+            # The addend includes the distance from the `s_getpc` to this literal.
+            addend = int(symbol[4] or 0) - (12 if symbol[3] == "hi" else 4)
+            value = (in_table if symbol[2] else addresses[symbol[1]]) - CODE_BASE
+            value += (
+                addend if addend >= 0 and symbol[1] not in self.entries and not symbol[2] else 0
+            )
             return value >> 32 if symbol[3] == "hi" else value
         if distance := _DISTANCE.fullmatch(text):
             for block in self.code.bodies[function.name].blocks:

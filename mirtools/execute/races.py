@@ -3,7 +3,8 @@
 An *epoch* is the time between two barriers. An access may happen in any epoch from that of its
 issue to that of the wait that finishes it. Accesses of two waves race if they share an epoch and a
 byte, and one writes, unless both write the same value or both are atomic. Within a wave, LDS
-instructions keep their order, but a copy is ordered only by waits.
+instructions keep their order, but what follows a copy is ordered only by a wait, and so is a copy
+out of LDS that follows a write.
 """
 
 from collections import defaultdict
@@ -61,8 +62,7 @@ class Races:
                 self.copying[use.wave] = Bytes("", np.zeros(self.lds_bytes, np.uint8))
             use.copying = copying = self.copying[use.wave]
             copying.rows(use.size)[use.addresses] += 1
-            others = [other for other in in_flight() if not other.copying]
-            others = [other for other in others if copying.rows(other.size)[other.addresses].any()]
+            others = [each for each in in_flight() if not each.copying] if use.kind == READ else []
         elif (
             use.wave in self.copying and self.copying[use.wave].rows(use.size)[use.addresses].any()
         ):

@@ -268,7 +268,10 @@ class Tracer:
 
     def explain_bad_offset(self, wave: Wave) -> list[Source]:
         """The same for an address in LDS or scratch."""
-        depends = _union(self.registers(wave), wave.op.flows[0].sources[:1], 2)
+        flow = wave.op.flows[0]
+        # Only a store has a source that is not part of an address.
+        is_store = "STORE" in flow.name or (flow.name.startswith("DS") and not flow.results)
+        depends = _union(self.registers(wave), flow.sources[: -1 if is_store else None], 2)
         self._decides(depends)
         return sources_of(depends)
 

@@ -28,12 +28,11 @@ from mirtools.execute.roles import Learned, Tracer, sources_of
 from mirtools.execute.workgroup import EARLY, Findings, Limits, Timing, Workgroup
 
 # The first has sizes that fill any tile; the second ragged ones, and strides that differ.
-_FIRST_FILLINGS = (
+FIRST_FILLINGS = (
     Filling(512),
     Filling(336, spread=16, is_positive=True, chosen={(WORKGROUP, 0): 1}),
 )
 _MOST_TRIES, _MOST_IDLE_TRIES, _MOST_FILLINGS = 120, 10, 8
-_LOCAL = ("DS_", "SCR")  # how the opcodes of LDS and scratch accesses begin
 _SCOUT_STEPS = 20_000
 
 
@@ -66,9 +65,9 @@ class Run:
             for number in range(MOST_BUFFERS if has_tables else len(pointer_dwords(launch, roles)))
         ]
         x, y, z = filling.ids
-        shape = options.workgroup or launch.workgroup
+        shape = options.workgroup or launch.workgroups[0]
         dispatch = Dispatch((x + 4, y + 1, z + 1), shape, _lds_bytes(program, options))
-        runtime = launch.runtime_memory(bytes(self.arguments), dispatch, program.address_table)
+        runtime = launch.runtime_memory(bytes(self.arguments), dispatch, program.image)
         memory = GlobalMemory([runtime, *self.buffers])
         self.findings = Findings()
         group = Workgroup(program, memory, dispatch, filling.ids, timing, options, self.findings)
@@ -167,11 +166,13 @@ class Search:
         """Early runs that store or fault, each of which reaches something new."""
         kept = idle = 0
         for attempt in range(_MOST_TRIES):
-            is_first = attempt < len(_FIRST_FILLINGS)
-            filling = _FIRST_FILLINGS[attempt] if is_first else self._next_filling()
-            if filling is None or self._steps > self.options.max_steps:
+            is_first = attempt < len(FIRST_FILLINGS)
+            filling = FIRST_FILLINGS[attempt] if is_first else self._next_filling()
+            if filling is None or (not is_first) * self._steps > self.options.max_steps // (
+                3 if self.covered else 1
+            ):
                 return
-            run = self._probe(filling) if is_first or self._is_promising(filling) else None
+            run = self.probe(filling) if is_first or self._is_promising(filling) else None
             if run and (is_first or not run.reached <= self.covered):
                 self.covered |= run.reached
                 kept += 1
@@ -195,7 +196,7 @@ class Search:
             run.stored_bytes and run.reached - self.covered
         )
 
-    def _probe(self, filling: Filling) -> Run | None:
+    def probe(self, filling: Filling) -> Run | None:
         launch, shortenings = self.program.launch, 0
         while True:
             run = Run(self.program, self.roles, filling, EARLY, self.options)
@@ -205,7 +206,7 @@ class Search:
                 run.group.run(tracer)
                 if isinstance(run.group.stopped_by, WildAccess):
                     others = tracer.explain_wild_access(run.group.running)
-                elif run.group.stopped_by and run.group.running.op.instr.opcode[:3] in _LOCAL:
+                elif run.group.stopped_by and run.group.stopped_by.is_about_address:
                     others = tracer.explain_bad_offset(run.group.running)
             except Learned as learned:
                 shortenings += bool(learned.too_large)
@@ -223,18 +224,23 @@ class Search:
             if not tracer.has_learned:
                 break
         self._note(run, tracer, others or sources_of(0 if run.stored_bytes else tracer.stores))
-        if run.group.stopped_by and not self._is_certain(run, others):
+        if run.group.stopped_by:
             self.setback = self.setback or run
-            return None
+            return run if self._is_certain(run, others) else None
         return run if run.stored_bytes or run.findings.faults else None
+
+    def unavoidable_fault(self) -> Run | None:
+        """Where no filling worked: a run that left its LDS or scratch."""
+        run = self.setback if isinstance(self.setback, Run) else None
+        stop = run and run.group.stopped_by
+        return run if stop and not isinstance(stop, WildAccess) and stop.kind != "trap" else None
 
     def _is_certain(self, run: Run, causes: list[Source]) -> bool:
         """Whether the fault that ended a run is the kernel's, rather than the filling's."""
         fatal = run.group.stopped_by
         assert fatal
         if not isinstance(fatal, WildAccess):
-            is_plain = not self.covered and all(kind != BUFFER for kind, _ in causes)
-            return fatal.kind != "trap" and (is_plain or not causes)
+            return fatal.kind != "trap" and not causes
         again = Run(self.program, self.roles, run.filling, Timing(False, 3), self.options)
         again.group.run()
         return getattr(again.group.stopped_by, "address", None) != fatal.address

@@ -2,16 +2,16 @@
 
 import struct
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from mirtools.execute.arrays import check_launch
 from mirtools.execute.banks import BankConflict, measure
-from mirtools.execute.faults import Fault, Inconclusive, OverBudget, Place
+from mirtools.execute.faults import Fault, Inconclusive, OverBudget, Place, WildAccess
 from mirtools.execute.filling import ARGUMENT, DOUBLE, FLOAT, Filling, Roles, pointer_dwords
 from mirtools.execute.launch import Triple
 from mirtools.execute.program import Program, kernel_names
-from mirtools.execute.search import Goals, Run, RunOptions, Search
+from mirtools.execute.search import FIRST_FILLINGS, Goals, Run, RunOptions, Search
 from mirtools.execute.stores import Mismatch, first_mismatch
 from mirtools.execute.workgroup import EARLY, LATE, Findings, Timing
 from mirtools.mir import MirError, Position
@@ -138,8 +138,28 @@ class Trial:
         self.doubt = ""
         self.notes: list[str] = []
         program = self.subject.program
-        check_launch(program, options.workgroup or program.launch.workgroup, options.lds_bytes or 0)
+        check_launch(
+            program, options.workgroup or program.launch.workgroups[0], options.lds_bytes or 0
+        )
+        if options.workgroup is None and len(program.launch.workgroups) > 1:
+            self.options = replace(options, workgroup=self._guess_workgroup())
         self._extend(self.subject)
+
+    def _guess_workgroup(self) -> Triple:
+        """The first shape in which the kernel stays inside its LDS and scratch."""
+        program = self.subject.program
+
+        def fits(shape: Triple) -> bool:
+            search = Search(program, self.roles, replace(self.options, workgroup=shape))
+            with suppress(Inconclusive):
+                search.probe(FIRST_FILLINGS[0])
+            stop = search.setback.group.stopped_by if isinstance(search.setback, Run) else None
+            return stop is None or isinstance(stop, WildAccess)
+
+        shapes = program.launch.workgroups
+        x, y, z = next(filter(fits, shapes), shapes[0])
+        self.notes.append(f"the file leaves the workgroup open, so it is --workgroup={x},{y},{z}")
+        return x, y, z
 
     def _extend(self, subject: _Subject) -> None:
         """Add the fillings that a search of this subject finds."""
@@ -156,6 +176,8 @@ class Trial:
             self.doubt = _doubt(error)
         if not self.pairs:
             subject.findings.samples = search.samples
+        if not self.pairs and (fatal := search.unavoidable_fault()):
+            subject.note(fatal)
         if not self.pairs and not self.doubt:
             self.doubt = _doubt(search.setback)
 

@@ -164,6 +164,14 @@ class Wave:
             for access in others:
                 self.loading |= access.loads
 
+    def hasten(self, queue: str) -> None:
+        """Let a queue's accesses take effect now. They still count as in flight."""
+        pending = self.queues[queue]
+        for at, access in enumerate(pending):
+            if access.finish:
+                access.finish()
+                pending[at] = access._replace(finish=None)
+
     def wait_for_all(self) -> None:
         for queue in list(self.queues):
             self.wait(queue, 0)

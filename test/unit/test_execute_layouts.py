@@ -1,6 +1,7 @@
 """Lane layouts, scales and conversions, as Triton's compiler relies on them, against NumPy."""
 
 import math
+import re
 
 import ml_dtypes
 import numpy as np
@@ -33,7 +34,8 @@ def small_numbers(seed, dtype, *shape):
 @pytest.mark.parametrize(
     ("cpu", "dtype", "result", "shape", "mnemonic"),
     [
-        ("gfx942", np.float32, np.float32, (32, 32, 16), "v_mfma_f32_32x32x2"),
+        ("gfx942", np.float32, np.float32, (32, 32, 16), "_xf32"),
+        ("gfx950", np.float32, np.float32, (32, 32, 16), "v_mfma_f32_32x32x2"),
         ("gfx942", np.float64, np.float64, (16, 16, 16), "v_mfma_f64_16x16x4"),
         ("gfx942", np.float16, np.float32, (4, 64, 64), "v_mfma_f32_4x4x4"),
         ("gfx942", ml_dtypes.float8_e4m3fnuz, np.float32, (16, 16, 64), "_fp8_fp8"),
@@ -61,6 +63,7 @@ def scaled_factor(seed, name, rows):
     else:
         data = values = small_numbers(seed, FORMATS[name], rows, 256)
     factors = 1 if name == "bf16" else np.exp2(scales - 127.0).repeat(32, axis=1)
+    data = data if name == "bf16" else data.view(np.uint8)
     return data, scales, values.astype(float) * factors
 
 
@@ -80,8 +83,9 @@ def test_a_scaled_product_is_exact(cpu, formats, rows, mnemonic):
     a, b = (scaled_factor(seed, name, rows) for seed, name in enumerate(formats.split()))
     c = np.zeros((rows, rows), np.float32)
     arguments = [*a[:2], *b[:2], c, *formats.split(), rows]
-    assert mnemonic in run("scaled_product", cpu, *arguments, num_warps=1)
+    assembly = run("scaled_product", cpu, *arguments, num_warps=2)
     assert np.array_equal(c, a[2] @ b[2].T)
+    assert mnemonic in assembly, set(re.findall(r"v_\w*(?:mfma|wmma|cvt)\w*", assembly))
 
 
 @pytest.mark.parametrize("cpu", CPUS)

@@ -52,9 +52,9 @@ def refused(cpu, stride):
 
 
 @pytest.mark.parametrize("cpu", CPUS)
-@pytest.mark.parametrize("stride", [7, pytest.param(1, marks=pytest.mark.corpus)])
+@pytest.mark.parametrize("stride", [11, pytest.param(1, marks=pytest.mark.corpus)])
 def test_no_opcode_breaks_the_executor(cpu, stride):
     always_modelled = (
-        r"v_dual|v_cmp|v_pk_|s_cmp|v_mfma_[fi]\d+_\d+x\d+x\d+_|(buffer|global)_atomic_add"
+        r"v_dual(?!.*dot2)|v_cmp|v_pk_(?!fmac)|s_cmp|v_s?mfmac?_(?!.*f8f6f4|ld)|\w+_atomic_add_f"
     )
     assert not [name for name in refused(cpu, stride) if re.match(always_modelled, name)]

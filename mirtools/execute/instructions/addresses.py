@@ -129,7 +129,7 @@ def _in_scratch(wave: Wave, offsets: Array, lanes: Array, size: int) -> Array:
     if len(offsets) and not 0 <= offsets.min() <= offsets.max() <= each - size:
         worst = offsets.min() if offsets.min() < 0 else offsets.max() + size - 1
         message = f"scratch byte {worst} is beyond the {each} bytes of the kernel descriptor"
-        raise Fatal("descriptor", message)
+        raise Fatal("descriptor", message, True)
     wave.named["scratch"] = offsets
     addresses: Array = offsets + lanes * each
     return addresses

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import dropwhile, islice
 
 from mirtools.execute.faults import Fatal, NotModelled
 from mirtools.execute.launch import CODE_BASE
@@ -18,7 +19,7 @@ from mirtools.execute.wave import (
     Action,
     Wave,
 )
-from mirtools.mir import Imm, Reg
+from mirtools.mir import Imm, Reg, Symbolic
 
 # These change only timing, or guard against what we do not model.
 _NO_EFFECT = re.compile(
@@ -114,6 +115,12 @@ def _jump(operands: Operands) -> Action:
 
 
 def _get_pc(operands: Operands) -> Action:
+    """Our addresses are not the real ones, so the distance that follows must be a symbol's."""
+    following = dropwhile(lambda instr: instr is not operands.instr, operands.function.walk())
+    if not any(
+        isinstance(each, Symbolic) for instr in islice(following, 64) for each in instr.operands
+    ):
+        raise NotModelled("an address at a numeric distance from the program counter")
     write = operands.set_scalar("sdst")
     return lambda wave: write(wave, CODE_BASE)
 

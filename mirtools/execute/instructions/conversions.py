@@ -14,12 +14,14 @@ from mirtools.execute.instructions.modifiers import (
     raw_result,
     source,
 )
-from mirtools.execute.numbers import Array, bits_of, elements, encode, registers
+from mirtools.execute.numbers import Array, bits_of, elements, encode, float_table, registers
 from mirtools.execute.operands import Operands, Read, Write
 from mirtools.execute.wave import Action, Wave
 
 _NARROW: Final = ("fp8", "bf8", "fp6", "bf6", "fp4")
-_CONVERSION = re.compile(r"V_CVT_(SCALEF32_)?(PK(\d*)_)?([A-Z]+\d+)_([A-Z]+\d+)(_OP_SEL)?")
+_CONVERSION = re.compile(r"V_CVT_(SCALEF32_|SCALE_)?(PK(\d*)_)?([A-Z]+\d+)_([A-Z]+\d+)(_OP_SEL)?")
+# By whether the source has 8 bits, and `scale_sel`: the byte that scales lanes 16 to 31.
+_UPPER_SCALE_BYTE = {(False, 0): 1, (True, 0): 0, (True, 8): 1}
 
 
 def native(operands: Operands, kind: str) -> str:
@@ -49,10 +51,31 @@ def _scale(operands: Operands, name: str, is_scaled: bool) -> Read:
         return lambda wave: np.ones(1)
     read = operands.dword(name)
     operands.mark(operands.flow.scales)
+    if operands.has("scale_sel"):
+        return _shared_scale(operands, read)
 
     def scale(wave: Wave) -> Array:
         exponent = (read(wave) >> 23 & 255).astype(int)
         return np.where(exponent == 255, np.nan, np.ldexp(1.0, exponent - 127))[:, None]
+
+    return scale
+
+
+def _shared_scale(operands: Operands, read: Read) -> Read:
+    """Both halves of the wave take their scales from the lower one, as MLIR's lowering has it.
+
+    Sources disagree about selectors other than those that Triton uses, which therefore run only
+    where they make no difference.
+    """
+    lane = np.arange(operands.lanes)
+    upper_byte = _UPPER_SCALE_BYTE.get((operands.name.endswith("8"), operands.imm("scale_sel")))
+    order = lane % 16 * 4 + lane // 16 * (upper_byte or 0)
+
+    def scale(wave: Wave) -> Array:
+        octets = read(wave).view(np.uint8)
+        if upper_byte is None and (octets != octets[0]).any():
+            raise NotModelled("this scale_sel, with scales that differ,")
+        return np.asarray(float_table("e8m0")[octets[order], None], np.float64)
 
     return scale
 

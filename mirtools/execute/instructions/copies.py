@@ -11,7 +11,7 @@ from mirtools.execute.instructions.loads import is_signed, size_of
 from mirtools.execute.numbers import Array
 from mirtools.execute.operands import Operands
 from mirtools.execute.races import READ, WRITE
-from mirtools.execute.wave import COPIES_IN, COPIES_OUT, LOADS, TENSORS, Action, Wave
+from mirtools.execute.wave import COPIES_IN, COPIES_OUT, LDS, LOADS, TENSORS, Action, Wave
 
 _DMA = re.compile(r"BUFFER_LOAD_([A-Z0-9]+)_LDS_\w+|(?:GLOBAL|SCRATCH)_LOAD_LDS_([A-Z0-9]+)\w*")
 _ASYNCHRONOUS = re.compile(r"GLOBAL_(LOAD_ASYNC_TO|STORE_ASYNC_FROM)_LDS_(B\d+)(?:_SADDR)?")
@@ -29,6 +29,8 @@ def decode(operands: Operands) -> Action | None:
 
 
 def _copy_in(wave: Wave, queue: str, in_lds: Array, data: Array) -> None:
+    """Its data come from afar, so the wave's earlier LDS instructions go first, as LLVM assumes."""
+    wave.hasten(LDS)
     use = wave.group.use_lds(wave, WRITE, in_lds, data.shape[1], data, is_copy=True)
     wave.issue(queue, lambda: wave.group.lds.write(in_lds, data), use)
 
