@@ -27,15 +27,21 @@ from mirtools.target.assembly import parse_assembly
 TRIPS = (0, 1, 2, 5)
 
 
-def llc_assembly(ir: str, cpu: str) -> str:
-    command = llc_command(cpu, "-o", "-")
+def llc_assembly(ir: str, cpu: str, *flags: str) -> str:
+    command = llc_command(cpu, *flags, "-o", "-")
     done = subprocess.run(command, input=ir, capture_output=True, text=True, timeout=TIME_LIMIT)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
+def cautious_assembly(kernel: RandomKernel) -> str:
+    """llc 22 at times gets a VGPR group or a wait wrong. This has one group, and every wait."""
+    ir = kernel.ir().replace("#0 = {", '#0 = { "amdgpu-waves-per-eu"="4,4"')
+    return llc_assembly(ir, kernel.cpu, "-amdgpu-waitcnt-forcezero")
+
+
 def results(assembly: str, threads: int, timing: Timing) -> list[bytes]:
-    program, random = Program(parse_assembly(assembly, "ours.s")), np.random.default_rng(0)
+    program, random = Program(parse_assembly(assembly, "kernel.s")), np.random.default_rng(0)
     floats = random.normal(size=4 * TABLE_SIZE).astype(np.float32)
     integers = random.integers(0, 1 << 32, 4 * TABLE_SIZE, np.uint32)
     halves = random.normal(size=8 * TABLE_SIZE).astype(np.float16)
@@ -62,20 +68,20 @@ def judge(kernel: RandomKernel, is_from_assembly: bool) -> tuple[str, str, dict[
     except Exception as error:
         return "crash", repr(error), texts
     ours = texts[".ours.s"] = compiled.output.decode()
-    # llc 22 gets VGPR groups wrong at times, so the reference is kept below 256 registers.
-    if "s_set_vgpr_msb" in theirs:
-        theirs = llc_assembly(
-            ir.replace("#0 = {", '#0 = { "amdgpu-waves-per-eu"="4,4"'), kernel.cpu
-        )
-    expected = results(theirs, kernel.threads, EARLY)
+    notes = [str(remark) for remark in compiled.remarks if remark.kind == "warning"]
+    try:
+        reference = cautious_assembly(kernel) if "s_set_vgpr_msb" in theirs else theirs
+        expected = results(reference, kernel.threads, EARLY)
+    except KernelFault as fault:
+        notes.append(f"llc's own code: {fault.faults[0]}")
+        expected = results(cautious_assembly(kernel), kernel.threads, EARLY)
     try:
         # With no race, the late run is the harder one to pass.
         if results(ours, kernel.threads, LATE) != expected:
             return "different", "", texts
     except KernelFault as fault:
         return fault.faults[0].kind, str(fault.faults[0]), texts
-    warnings = "\n".join(str(remark) for remark in compiled.remarks if remark.kind == "warning")
-    return "unchanged" if ours == texts[".llc.s"] else "equal", warnings, texts
+    return "unchanged" if ours == texts[".llc.s"] else "equal", "\n".join(notes), texts
 
 
 def without_one(statements: tuple[Statement, ...]) -> Iterator[tuple[Statement, ...]]:

@@ -54,7 +54,7 @@ class Coverage(NamedTuple):
 
 @dataclass
 class Outcome:
-    """`coverage` and `bank_conflicts` have an entry for each file."""
+    """`coverage`, `bank_conflicts` and `open_barriers` have an entry for each file."""
 
     kernel: str
     faults: list[Fault] = field(default_factory=list)
@@ -66,6 +66,8 @@ class Outcome:
     stored_bytes: int = 0
     coverage: list[Coverage] = field(default_factory=list)
     bank_conflicts: list[list[BankConflict]] = field(default_factory=list)
+    # The lines of barriers that a wave reached with an LDS instruction in flight, race or not.
+    open_barriers: list[list[int]] = field(default_factory=list)
 
     @property
     def status(self) -> Status:
@@ -109,6 +111,7 @@ class _Subject:
 
     def note(self, run: Run) -> None:
         self.reached |= run.reached
+        self.findings.open_barriers |= run.findings.open_barriers
         for fault in run.findings.faults.values():
             self.findings.add(fault)
         self.findings.samples = run.findings.samples | self.findings.samples
@@ -224,10 +227,15 @@ class Trial:
         for subject in subjects:
             outcome.faults += sorted(subject.findings.faults.values(), key=lambda each: each.place)
             outcome.coverage.append(subject.coverage())
+            outcome.open_barriers.append(sorted(subject.findings.open_barriers))
             outcome.bank_conflicts.append(subject.bank_conflicts())
             for line in outcome.coverage[-1].unreached_loops[:1]:
                 where = f"{subject.program.path}:{line}"
                 outcome.doubt = outcome.doubt or f"no filling reached the loop at {where}"
+        if self.options.lds_bytes is None and any(
+            "outside LDS" in f.message for f in outcome.faults
+        ):
+            outcome.notes.append("if the launch adds LDS, give its size with --lds-bytes")
         return outcome
 
     def _compare(self, subject: _Subject, outcome: Outcome) -> None:

@@ -16,7 +16,7 @@ from mirtools.execute.memory import Bytes, GlobalMemory
 from mirtools.execute.numbers import Array
 from mirtools.execute.program import Program
 from mirtools.execute.races import LdsUse, Races
-from mirtools.execute.wave import Op, Wave
+from mirtools.execute.wave import LDS, Op, Wave
 from mirtools.mir import Position
 
 SgprScale = Literal["all-bytes", "low-byte"]
@@ -50,6 +50,7 @@ class Findings:
 
     faults: dict[tuple[object, ...], Fault] = field(default_factory=dict)
     samples: dict[int, list[Sample]] = field(default_factory=dict)  # by position
+    open_barriers: set[int] = field(default_factory=set)  # lines, reached with LDS in flight
 
     def add(self, fault: Fault) -> None:
         places = sorted([fault.place, fault.other or fault.place])
@@ -185,6 +186,12 @@ class Workgroup:
             raise Fatal("out-of-bounds", "it runs off the end of the code")
         return self.program.decode(wave.position, wave.mode)
 
+    def arrive(self, wave: Wave) -> None:
+        """At a barrier."""
+        wave.signals += 1
+        if any(access.use and len(access.use.addresses) for access in wave.queues[LDS]):
+            self.findings.open_barriers.add(wave.op.instr.line)
+
     def use_lds(
         self,
         wave: Wave,
@@ -219,7 +226,7 @@ class Workgroup:
             self._report("load-in-flight", f"{name} {message}", Place.of(op.instr), load)
 
     def _report_race(self, use: LdsUse, other: LdsUse, byte: int) -> None:
-        first, second = sorted((use, other), key=lambda each: each.first_epoch)
+        first, second = sorted((use, other), key=lambda each: (each.first_epoch, each.instr.line))
         if use.wave == other.wave:
             first, second, why = other, use, "no wait separates them"
         elif first.first_epoch < second.first_epoch:

@@ -34,7 +34,7 @@ def error_of(name, assembly, trips, **options):
     lds_bytes = 0 if kernel.startswith("lds") else LDS_BYTES[cpu]
     mirtools.run_kernel(assembly, case.grid, case.arguments, lds_bytes=lds_bytes, **options)
     got, expected = case.output.astype(float), case.expected
-    if not np.array_equal(np.isnan(got), np.isnan(expected)):
+    if not np.array_equal(np.isfinite(got), np.isfinite(expected)):
         return np.inf
     got, expected = np.nan_to_num(got), np.nan_to_num(expected)
     return abs(got - expected).max() / (case.tolerance * max(abs(expected).max(), 1e-9))

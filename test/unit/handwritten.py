@@ -61,7 +61,7 @@ def registers_after(body, cpu="gfx950", given=(), count=1, **options):
     lanes = LANES[cpu]
     word, wait = ("b32", "s_wait_loadcnt_dscnt 0") if cpu == "gfx1250" else ("dword", "s_waitcnt 0")
     lines = [
-        f"s_add_u32 s4, s4, {4 * lanes * bool(n)}\nglobal_load_{word} v{10 + n}, v1, s[4:5]"
+        f"global_load_{word} v{10 + n}, v1, s[4:5] offset:{4 * lanes * n}"
         for n in range(len(given))
     ]
     lines += [wait, textwrap.dedent(body), wait]

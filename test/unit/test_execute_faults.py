@@ -90,6 +90,7 @@ def test_a_wait_for_a_barrier_that_nobody_signals_is_a_deadlock():
 def test_a_wave_that_polls_lds_lets_the_others_run():
     poll = f"""
         v_mov_b32 v3, 0\nv_mov_b32 v4, 1\nds_write_b32 v3, v3\n{WAIT}\n{BARRIER}\nds_add_u32 v3, v4
+        s_mov_b64 exec, 1
         1:\nds_add_rtn_u32 v2, v3, v3\n{WAIT}\nv_cmp_gt_u32 vcc, {{}}, v2\ns_cbranch_vccnz 1b"""
     assert faults(poll.format(128), STORE) == []
     assert [kind for kind, _ in faults(poll.format(129), STORE)] == ["deadlock"]

@@ -51,13 +51,19 @@ class Atomic:
 
     def apply(self, memory: Memory, addresses: Array, data: Array) -> Array:
         """Lane by lane where addresses repeat. Returns what each lane found."""
-        found = np.empty((len(addresses), self.size), np.uint8)
-        waiting = np.arange(len(addresses))
-        while len(waiting):
-            firsts = np.unique(addresses[waiting], return_index=True)[1]
-            lanes, waiting = waiting[firsts], np.delete(waiting, firsts)
-            old = found[lanes] = memory.read(addresses[lanes], self.size)
-            operands = np.split(data[lanes], data.shape[1] // self.size, axis=1)
-            new = self.function(*[each.copy().view(self.dtype) for each in (old, *operands)])
-            memory.write(addresses[lanes], new.astype(self.dtype).view(np.uint8))
-        return found
+        distinct, cells = np.unique(addresses, return_inverse=True)
+        values = memory.read(distinct, self.size).view(self.dtype)
+        operands = [
+            each.copy().view(self.dtype) for each in np.hsplit(data, data.shape[1] // self.size)
+        ]
+        found = values[cells]
+        rounds = (
+            [slice(None)]
+            if len(distinct) == len(cells)
+            else [slice(n, n + 1) for n in range(len(cells))]
+        )
+        for lanes in rounds:
+            old = found[lanes] = values[cells[lanes]]
+            values[cells[lanes]] = self.function(old, *[each[lanes] for each in operands])
+        memory.write(distinct, values.view(np.uint8))
+        return np.asarray(found.view(np.uint8))

@@ -150,7 +150,7 @@ def _signal(operands: Operands) -> Action:
     def run(wave: Wave) -> None:
         if tells_first:
             wave.s[SCC] = int(all(other.signals <= wave.signals for other in wave.group.waves))
-        wave.signals += 1
+        wave.group.arrive(wave)
 
     return run
 
@@ -176,7 +176,8 @@ def _pass_barrier(wave: Wave) -> bool:
 
 
 def _barrier(wave: Wave) -> bool:
-    wave.signals = wave.passed + 1
+    if wave.signals == wave.passed:
+        wave.group.arrive(wave)
     return _pass_barrier(wave)
 
 
@@ -237,7 +238,13 @@ def _float_mode(operands: Operands) -> Action:
 def _index_vgprs(operands: Operands) -> Action:
     if not operands.has("src0"):
         return lambda wave: wave.set_mode(wave.mode._replace(indexed=0, shift=0))
-    read, indexed = operands.scalar("src0"), operands.imm("src1")
+    read, named = operands.scalar("src0"), operands.instr.operands[operands.index["src1"]]
+    bits = enumerate(("SRC0", "SRC1", "SRC2", "DST"))
+    indexed = (
+        named.value
+        if isinstance(named, Imm)
+        else sum(1 << n for n, name in bits if name in str(named))
+    )
     return lambda wave: wave.set_mode(wave.mode._replace(indexed=indexed, shift=read(wave) & 255))
 
 
