@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import os
 import sys
 from collections.abc import Generator
@@ -56,6 +57,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     options = _options(arguments)
+    if arguments.quiet:
+        logging.getLogger("mirtools").setLevel(logging.ERROR)
     outputs = destinations(arguments.files, arguments.output, EXTENSIONS[options.filetype])
     if arguments.fetch_llvm:
         fetch_if_missing(arguments.llc)

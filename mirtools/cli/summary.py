@@ -2,7 +2,8 @@
 
 import shutil
 import sys
-import time
+from functools import partial
+from threading import Timer
 
 from mirtools.driver.result import FunctionResult
 
@@ -18,7 +19,7 @@ _ROWS = {
     "occupancy": "occupancy",
 }
 _ERASE_LINE = "\r\x1b[K"
-_SECONDS_BETWEEN_LINES = 10
+_LONG_STEP_SECONDS = 10
 
 
 def format_table(function: FunctionResult, source: str = "input") -> str:
@@ -35,19 +36,26 @@ def format_table(function: FunctionResult, source: str = "input") -> str:
 
 
 class Progress:
-    """One line that a terminal shows in place. A log gets it only when the work is long."""
+    """One line that a terminal shows in place. A log is told only of a step that takes long."""
 
     def __init__(self) -> None:
-        self._last_shown = time.monotonic()
+        self._reminder: Timer | None = None
 
     def __call__(self, step: str) -> None:
+        """`step` is what starts now, or '' once it is over."""
+        self.clear()
         if sys.stderr.isatty():
             width = shutil.get_terminal_size().columns - 1
-            print(_ERASE_LINE + ascii(step)[1:-1][:width], end="", file=sys.stderr, flush=True)
-        elif time.monotonic() - self._last_shown > _SECONDS_BETWEEN_LINES:
-            self._last_shown = time.monotonic()
-            print(f"running {step}", file=sys.stderr, flush=True)
+            # The cursor goes back, so that a message replaces this line.
+            print(ascii(step)[1:-1][:width], end="\r", file=sys.stderr, flush=True)
+        elif step:
+            say = partial(print, f"running {step}", file=sys.stderr, flush=True)
+            self._reminder = Timer(_LONG_STEP_SECONDS, say)
+            self._reminder.daemon = True
+            self._reminder.start()
 
     def clear(self) -> None:
+        if self._reminder:
+            self._reminder.cancel()
         if sys.stderr.isatty():
             print(_ERASE_LINE, end="", file=sys.stderr, flush=True)

@@ -76,6 +76,8 @@ class PassRunner:
             self.dropped += 1
             rewritten = False
         self.remarks += context.remarks
+        if self.progress:
+            self.progress("")
         if self.observer:
             self.observer(rewrite.name, before, function)
         is_changed = rewritten or function.header.entries != before.header.entries

@@ -12,15 +12,15 @@ import os
 import platform
 import subprocess
 import sys
-import tempfile
 from array import array
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from mirtools.mir import MirError
+from mirtools.native.cache import cached_code
 from mirtools.native.records import Record
 
 Entry = Callable[[Any], int]
@@ -29,7 +29,13 @@ SYMBOL = "mirtools_entry"
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
 _BUILDER = str(Path(__file__).with_name("build.py"))
 _TIME_LIMIT = 900
-_DIGEST_SIZE = 32
+# By package, in the words of the manual.
+_PURPOSES = {
+    "cycles": "the cycle model",
+    "coexec": "coexec-scheduler",
+    "recolor": "amdgpu-vgpr-recolor",
+    "registers": "the register assigner",
+}
 
 
 class NativeFunction:
@@ -42,11 +48,10 @@ class NativeFunction:
         digest = hashlib.sha256(f"{platform.machine()} {llvmlite.__version__}".encode())
         for path in [_BUILDER, inspect.getfile(entry), *map(inspect.getfile, modules)]:
             digest.update(Path(path).read_bytes())
-        cached = _cache_folder() / f"{entry.__name__}-{digest.hexdigest()[:20]}.o"
-        code = _load(cached)
-        if code is None:
-            code = _compile_in_child(entry, modules)
-            _store(cached, code)
+        home = entry.__module__.split(".")
+        purpose = next((_PURPOSES[part] for part in home if part in _PURPOSES), entry.__module__)
+        build = partial(_compile_in_child, entry, modules)
+        code = cached_code(entry.__name__, digest.hexdigest()[:20], purpose, build)
         self._engine = binding.create_mcjit_compiler(binding.parse_assembly(""), host_machine())
         self._engine.add_object_file(binding.ObjectFileRef.from_data(code))
         self._engine.finalize_object()
@@ -68,27 +73,6 @@ def host_machine() -> Any:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     return binding.Target.from_default_triple().create_target_machine(opt=3, jit=True)
-
-
-def _cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()) / "mirtools"
-
-
-def _load(path: Path) -> bytes | None:
-    """The cached code, unless it is missing or damaged: running that would crash."""
-    with suppress(OSError):
-        stored = path.read_bytes()
-        if hashlib.sha256(stored[_DIGEST_SIZE:]).digest() == stored[:_DIGEST_SIZE]:
-            return stored[_DIGEST_SIZE:]
-    return None
-
-
-def _store(path: Path, code: bytes) -> None:
-    with suppress(OSError):  # without a writable cache, every run compiles
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:
-            partial.write(hashlib.sha256(code).digest() + code)
-        Path(partial.name).replace(path)
 
 
 def _compile_in_child(entry: Entry, modules: Sequence[ModuleType]) -> bytes:
