@@ -9,7 +9,7 @@ from bisect import bisect
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mirtools.mir import MachineFunction, MachineInstr, Reg
+from mirtools.mir import Imm, MachineFunction, MachineInstr, Reg
 from mirtools.passes.base import Context, Pass
 from mirtools.passes.registers.accesses import Access, Step
 from mirtools.passes.registers.operands import SGPR, VECTOR_MOVES
@@ -64,6 +64,9 @@ class CoalesceCopies(Pass):
 
 
 def _is_move(instr: MachineInstr) -> bool:
+    """Triton adds the address of its LDS, which turns out to be 0."""
+    if instr.opcode == "V_ADD_U32_e32":
+        return instr.operands[1] == Imm(0)
     return instr.opcode in _MOVES and type(instr.operands[1]) is Reg
 
 

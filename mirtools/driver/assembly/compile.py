@@ -27,6 +27,7 @@ DEFAULT_PASSES = (
     "amdgpu-pack-f32",
     "amdgpu-separate-lds",
     "coexec-scheduler",
+    "amdgpu-pipeline-loops",
     "amdgpu-vgpr-recolor",
     "amdgpu-expert-mode",
     "amdgpu-unpack-mfma-shadow",
