@@ -20,16 +20,18 @@ from mirtools.driver.safety import ENCODING_PASSES
 from mirtools.driver.steps import Step, schedule
 from mirtools.llvm.process import CompileError
 from mirtools.llvm.resume import cuts
-from mirtools.mir import MachineInstr, Reg
+from mirtools.mir import MachineFunction
 from mirtools.passes import Pass, Remark, Stage
 from mirtools.passes.base import RemarkKind
 from mirtools.passes.options import configure
 from mirtools.passes.registry import Registry
 from mirtools.target.assembly import Code
+from mirtools.target.footprint import NUMBERED_REGISTERS, VECTOR_REGISTERS, Footprint
 
 ALL_PASSES, LATE_PASSES, SAFE_LOWERING = "all passes", "late passes", "safe lowering"
 
 _SCALE_PASS = "si-materialize-wmma-scale"
+_SCALARS = NUMBERED_REGISTERS & ~VECTOR_REGISTERS
 _VGPR_FORM = "-amdgpu-mfma-vgpr-form"
 
 
@@ -160,7 +162,7 @@ class _Guard:
     def _scale_pass(self) -> list[Pass]:
         """Hardware may read only the low byte of an SGPR scale, so its bytes must be equal."""
         functions = self.compilation.straight().module.functions
-        has_work = any(_has_scalar_scale(instr) for item in functions for instr in item.walk())
+        has_work = any(map(_may_have_uniform_scale, functions))
         if not (has_work and self.compilation.input.backend.is_llc):
             return []
         options = {f"{_SCALE_PASS}-uniform-only": True, **self.options}
@@ -191,9 +193,17 @@ def _by_stage(steps: list[Step]) -> tuple[list[Step], list[Step]]:
     return early, [step for step in steps if step.stage >= Stage.POST_RA]
 
 
-def _has_scalar_scale(instr: MachineInstr) -> bool:
-    names = (operand.name for operand in instr.operands if type(operand) is Reg)
-    return "WMMA_SCALE" in instr.opcode and any(name.startswith("$sgpr") for name in names)
+def _may_have_uniform_scale(function: MachineFunction) -> bool:
+    """Whether a WMMA's scale is in an SGPR, and not straight from memory, which proves nothing."""
+    if not any("WMMA_SCALE" in instr.opcode for instr in function.walk()):
+        return False
+    computed = 0
+    for instr in function.walk():
+        reads, writes = Footprint.of(instr)
+        if "WMMA_SCALE" in instr.opcode and reads & computed & _SCALARS:
+            return True
+        computed = computed & ~writes if "_LOAD_" in instr.opcode else computed | writes
+    return False
 
 
 def _copies_agprs_in_loop(code: Code) -> bool:

@@ -183,6 +183,10 @@ def test_only_a_named_pass_copies_scales_whose_bytes_may_differ():
     theirs = len(scalar_scales.findall(llc(path.read_text(), "gfx1250")))
     assert len(scalar_scales.findall(text_of(path, cpu="gfx1250"))) == theirs
     assert len(scalar_scales.findall(text_of(path, cpu="gfx1250", passes=[name]))) < theirs
+    splat = "%byte = and i32 %given, 255\n  %s = mul i32 %byte, 16843009\n  %t ="
+    uniform = path.read_text().replace("i32 %s)", "i32 %given)", 1).replace("%t =", splat)
+    assert scalar_scales.search(llc(uniform, "gfx1250"))
+    assert not scalar_scales.search(text_of(uniform, cpu="gfx1250"))
 
 
 def test_mir_for_plain_llc_warns_of_the_mends_that_it_cannot_carry():
