@@ -68,8 +68,11 @@ def find_soft_waits(
         if not _has_loop(original) or not ("_soft" in original or "_lds_direct" in original):
             continue
         theirs = _gaps(original, 0, is_mir=True)
-        # The code that loads preloaded arguments for old firmware is put in front later.
-        ours = _gaps(body[1], text.count("\n", 0, body.start(1)), is_mir)[-len(theirs) :]
+        ours = _gaps(body[1], text.count("\n", 0, body.start(1)), is_mir)
+        if len(ours) > len(theirs):
+            # Loads of preloaded arguments, for old firmware, and a block of padding after them.
+            ours = ours[-len(theirs) :]
+            del ours[0].places[0]
         if [gap.landmark for gap in theirs[1:]] != [gap.landmark for gap in ours[1:]]:
             raise _lost()
         for source, gap in zip(theirs, ours, strict=True):

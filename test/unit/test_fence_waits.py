@@ -109,6 +109,32 @@ def test_the_other_counters_get_their_waits(cpu, statements, wait):
     assert wait in through_opt(ir, cpu, "postmisched")
 
 
+@pytest.mark.parametrize("flags", [[], ["-stop-before=si-pre-emit-peephole"]], ids=["asm", "mir"])
+def test_a_wait_is_not_put_inside_a_clause(flags):
+    load = "%g{n} = load atomic i32, ptr addrspace(1) %own monotonic, align 4"
+    use = 'call void asm sideeffect "", "v,v"(i32 %g0_0, i32 %g0_2)'
+    ir = kernel_of(([load, f'fence syncscope("workgroup") release{LOCAL}', load, use, STORE], 0))
+    plain, mended = (text.lower() for text in plain_and_mended(ir, "gfx1250", *flags))
+    assert re.search(r"s_clause.*\n.*global_load.*\n.*global_load", plain)
+    assert re.search(r"global_load.*\n\s*s_wait_dscnt 0.*\n.*global_load", mended)
+    assert not re.search(r"s_clause.*\n.*global_load", mended)
+
+
+@pytest.mark.parametrize(
+    ("flag", "follower"),
+    [("-amdgpu-kernarg-preload-count=2", "s_barrier"), ("-amdgpu-s-branch-bits=4", "s_")],
+)
+@pytest.mark.parametrize("cpu", ["gfx1250", "gfx950"])
+def test_blocks_that_llc_adds_later_do_not_hide_a_fence(cpu, flag, follower):
+    padding = 'call void asm sideeffect "' + "s_nop 0\\0A" * 20 + '", ""()'
+    ir = kernel_of(([BARRIER.format(""), padding], 2), ([STORE, padding], 0))
+    plain, mended = plain_and_mended(ir, cpu, flag)
+    [number] = added_lines(plain, mended)
+    wait, after = mended.splitlines()[number : number + 2]
+    assert re.search(r"lgkmcnt\(0\)|dscnt 0x0", wait)
+    assert after.strip().startswith(follower)
+
+
 def test_a_release_store_waits_like_a_fence():
     release = 'store atomic i32 1, ptr addrspace(1) %p syncscope("workgroup") release, align 4'
     ir = kernel_of(([release, STORE], 0))
