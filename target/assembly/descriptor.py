@@ -21,6 +21,7 @@ _AGPR_ALIGNMENT = 4
 _PREFETCH_BYTES = 128
 _LARGEST_PREFETCH = 255
 _SGPR_GRANULE = 8
+_SPILL_STORES = {".vgpr_spill_count": "SCRATCH_STORE_", ".sgpr_spill_count": "V_WRITELANE_"}
 _HIDES_REGISTERS = frozenset({"Call", "Unknown"})
 
 
@@ -60,6 +61,7 @@ def restated_lines(code: Code, before: MachineFunction, after: MachineFunction) 
         )
         _restate_registers(figures, after, old, new, hides)
     _restate_size(figures, before, after)
+    _restate_spills(figures, before, after)
     return figures.changed
 
 
@@ -96,6 +98,20 @@ class _Figures:
         for key in keys:
             if (value := self.get(key)) is not None:
                 self.put(value + more, key)
+
+
+def _restate_spills(figures: _Figures, before: MachineFunction, after: MachineFunction) -> None:
+    """llc counts the registers that its spills store."""
+    for key, store in _SPILL_STORES.items():
+        if stated := figures.get(key):
+            old, new = (_dwords_stored(function, store) for function in (before, after))
+            if new < old:
+                figures.put(max(stated - old + new, 0), key)
+
+
+def _dwords_stored(function: MachineFunction, store: str) -> int:
+    sources = (instr.uses()[0] for instr in function.walk() if instr.opcode.startswith(store))
+    return sum(max(source.name.count("gpr"), 1) for source in sources)
 
 
 def _restate_registers(

@@ -112,4 +112,5 @@ def test_spills_take_only_the_registers_that_the_real_occupancy_leaves():
     assert loop_of(compiled(full, [SPILLS])[0]).count("scratch_load") == 2
     output, _ = compiled(roomy, [SPILLS])
     assert "scratch_" not in output
+    assert ".vgpr_spill_count: 0\n" in output
     assert results(output) == results(roomy)

@@ -39,6 +39,7 @@ amdhsa.kernels:
     .max_flat_workgroup_size: 64
     .name:           k
     .sgpr_count:     72
+    .vgpr_spill_count: 2
     .vgpr_count:     {registers}
 ...
 \t.end_amdgpu_metadata
