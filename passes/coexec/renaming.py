@@ -9,8 +9,9 @@ from mirtools.mir import MachineFunction, Reg
 from mirtools.passes.coexec.approach import approach
 from mirtools.passes.coexec.body import Body
 from mirtools.passes.coexec.problem import Demand, Order
-from mirtools.passes.registers import Budget, Webs
+from mirtools.passes.registers import Budget
 from mirtools.passes.registers.assigner import Bases
+from mirtools.passes.registers.recent import webs_of
 from mirtools.passes.registers.reordering import LIVE_IN, Reordering, Value
 from mirtools.passes.registers.rewrite import renamed_block, with_bases
 from mirtools.passes.registers.virtual import VirtualNames
@@ -33,7 +34,7 @@ class Renaming:
     def __init__(self, body: Body, budget: Budget) -> None:
         self.body = body
         function = _whole_function(body)
-        self._webs = webs = Webs(function, body.target)
+        self._webs = webs = webs_of(function, body.target)
         self._reordering = Reordering(webs, budget, [block.number for block in body.blocks])
         self.original = Fit(body.order, self._reordering.homes)
         self.demands = [
@@ -46,10 +47,9 @@ class Renaming:
         )
         self.capacity = vgprs + agprs
         stretches = self._reordering.stretches
-        named = {at.web: None for item in stretches for step in item.steps for at in step.accesses}
-        names = VirtualNames(webs, named)
+        names = VirtualNames(webs, webs.named_in(block.number for block in body.blocks))
         self.webs = len(names)
-        blocks = [renamed_block(stretch, names.name) for stretch in stretches]
+        blocks = [renamed_block(stretch, names.name, names) for stretch in stretches]
         self.lifted = Body(replace(function, blocks=blocks, _registers={}), body.target, blocks)
 
     def openings(self) -> Iterator[tuple[int, int]]:

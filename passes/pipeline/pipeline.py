@@ -144,7 +144,7 @@ def _rotated(
     unrolls: bool = False,
 ) -> tuple[MachineFunction, int] | None:
     """A copy of the function with the chosen tail moved, and the tail's length."""
-    code = VirtualCode(context.function, context.target)
+    code = VirtualCode(context.function, context.target, loop.blocks)
     latch = code.function.block(loop.latches[0])
     tail = choose(Tails(latch, Analyses.of(code.function, context.target)))
     if not tail:

@@ -10,7 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from mirtools.analysis.control_flow import ControlFlow
-from mirtools.mir import Imm, Operand, Reg
+from mirtools.mir import Imm, Operand, Reg, RegFlag
 from mirtools.passes.registers.accesses import Locator, Step, Stretch
 from mirtools.passes.registers.operands import SGPR
 from mirtools.target import InstrDesc
@@ -83,7 +83,10 @@ def _note_writes(stretch: Stretch, facts: ExecFacts) -> None:
     for step in stretch.steps:
         if is_forced:
             facts.whole_wave.add(step.time)
-        if not any(result.name.startswith("$exec") for result in step.instr.defs()):
+        for result in step.instr.operands:
+            if type(result) is Reg and result.flags & RegFlag.DEF and result.name[:5] == "$exec":
+                break
+        else:
             continue
         facts.writers.add(step.time)
         if not _narrows(step):

@@ -27,7 +27,7 @@ _RANGES = {"v": range(BANK_START["agpr"]), "a": _AGPRS, "s": _SGPRS}
 
 def obstacle(instr: MachineInstr, desc: InstrDesc) -> str:
     """Why no register of a function with this instruction may be renamed, or ''."""
-    if _is_ordinary(desc):
+    if is_ordinary(desc):
         return ""
     if desc.is_unknown:
         return "the opcode is unknown, and so are the registers that it may reach"
@@ -43,7 +43,7 @@ def obstacle(instr: MachineInstr, desc: InstrDesc) -> str:
 
 
 @cache
-def _is_ordinary(desc: InstrDesc) -> bool:
+def is_ordinary(desc: InstrDesc) -> bool:
     return not (desc.is_unknown or _EXTRAORDINARY.search(desc.name))
 
 

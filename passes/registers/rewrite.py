@@ -1,6 +1,6 @@
 """Copy a function with other registers, and bring its bookkeeping up to date."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -26,7 +26,7 @@ def with_bases(webs: Webs, bases: Sequence[int]) -> MachineFunction:
     def name(web: int, span: Access | Span) -> Reg | None:
         return physical_operand(span.first + distances[web], span.stop - span.first, half_of(span))
 
-    function = with_names(webs, name)
+    function = with_names(webs, name, {web for web, distance in enumerate(distances) if distance})
     for block in function.blocks:
         if block is not function.blocks[0]:
             live = webs.live_in[block.number].items()
@@ -36,20 +36,25 @@ def with_bases(webs: Webs, bases: Sequence[int]) -> MachineFunction:
             if instr.opcode == "BUNDLE":
                 _rebuild_header(instr, webs.banks)
             for member in instr.walk() if instr.bundled else (instr,):
-                _follow_banks(member, webs.target)
+                if member.opcode.startswith(("V_MFMA", "V_MOV_B32", "V_ACCVGPR")):
+                    _follow_banks(member, webs.target)
     return function
 
 
-def with_names(webs: Webs, name: Namer) -> MachineFunction:
+def with_names(webs: Webs, name: Namer, changed: Container[int]) -> MachineFunction:
+    """`name` gives the webs that are not `changed` the registers that they have."""
     debug = _Debug(webs, name)
-    blocks = [renamed_block(stretch, name, debug.follow) for stretch in webs.timeline]
+    blocks = [renamed_block(stretch, name, changed, debug.follow) for stretch in webs.timeline]
     return replace(
         webs.function, blocks=blocks, header=webs.function.header.clone(), _registers=None
     )
 
 
 def renamed_block(
-    stretch: Stretch, name: Namer, follow: Callable[[MachineInstr, int], None] | None = None
+    stretch: Stretch,
+    name: Namer,
+    changed: Container[int],
+    follow: Callable[[MachineInstr, int], None] | None = None,
 ) -> MachineBasicBlock:
     """`follow` is given each debug instruction, with the time of the instruction before it."""
     block, steps, time = stretch.block.clone(), iter(stretch.steps), stretch.start
@@ -58,7 +63,7 @@ def renamed_block(
             if follow:
                 follow(instr, time)
         elif instr.opcode != "BUNDLE":
-            _rename(instr, next(steps), name)
+            _rename(instr, next(steps), name, changed)
             time += 1
     return block
 
@@ -69,9 +74,11 @@ def half_of(span: Access | Span) -> str:
     return "lo16" if span.halves.bit_length() & 1 else "hi16"
 
 
-def _rename(instr: MachineInstr, step: Step, name: Namer) -> None:
+def _rename(instr: MachineInstr, step: Step, name: Namer, changed: Container[int]) -> None:
     operands = list(instr.operands)
     for access in step.accesses:
+        if access.web not in changed and not access.unread and (access.reads or access.writes):
+            continue
         operand, new = operands[access.place], name(access.web, access)
         assert type(operand) is Reg and new
         flags = operand.flags

@@ -11,6 +11,7 @@ from mirtools.passes.registers.assigner import Assigner
 from mirtools.passes.registers.budget import Budget
 from mirtools.passes.registers.kernels.packing import NONE
 from mirtools.passes.registers.pressure import Pressure
+from mirtools.passes.registers.recent import carry_over, webs_of
 from mirtools.passes.registers.rewrite import half_of, physical_operand, with_bases, with_names
 from mirtools.passes.registers.webs import Webs
 from mirtools.target import Target
@@ -40,16 +41,18 @@ class VirtualCode:
         self,
         allocated: MachineFunction,
         target: Target,
-        webs: Webs | None = None,
+        blocks: Iterable[int] | None = None,
         joins: Mapping[int, Join] | None = None,
+        webs: Webs | None = None,
     ) -> None:
+        """With `blocks`, only the values that those name become virtual, which saves time."""
         self.target = target
         self.budget = Budget.of(allocated, target)
-        webs = webs or Webs(allocated, target)
+        webs = webs or webs_of(allocated, target)
         self._reserved = webs.reserved
-        self.names = names = VirtualNames(webs, range(len(webs.webs)), joins)
+        self.names = VirtualNames(webs, webs.named_in(blocks), joins)
         self._count = len(webs.webs)
-        self.function = with_names(webs, names.name)
+        self.function = with_names(webs, self.names.name, self.names)
         for instr in self.function.walk():
             forget_kills(instr)
 
@@ -72,9 +75,9 @@ class VirtualCode:
         """The webs of `function` as it is now, or of an edited clone of it."""
         return Webs(function or self.function, self.target, reserved=self._reserved)
 
-    def allocated(self, webs: Webs | None = None) -> MachineFunction | None:
+    def allocated(self, edited: MachineFunction | None = None) -> MachineFunction | None:
         """A copy with physical registers, changed as little as may be; None if they do not fit."""
-        webs = webs or self.webs()
+        webs = self.webs(edited)
         vector, scalar = (max(Pressure.of_file(webs, kind).held) for kind in (False, True))
         if vector > self.budget.vgprs + self.budget.agprs or scalar > self.budget.sgprs:
             return None
@@ -92,8 +95,11 @@ class VirtualCode:
             assigner = Assigner(webs, budget, homes)
             if bases := assigner.assign() or assigner.assign(assigner.pinned_only):
                 function = with_bases(webs, bases)
-                for block in function.blocks:
-                    block.instructions = [i for i in block if not _moves_to_itself(i)]
+                if any(map(_moves_to_itself, function.walk())):
+                    for block in function.blocks:
+                        block.instructions = [i for i in block if not _moves_to_itself(i)]
+                else:
+                    carry_over(webs, bases, function)
                 return function
         return None
 
@@ -107,7 +113,7 @@ class VirtualNames:
         self._webs = webs
         self._named: dict[int, tuple[str, str, int, int]] = {}  # name, class, origin and dwords
         self.homes: dict[str, int] = {}
-        for number in numbers:
+        for number in [*numbers, *(join.leader for join in (joins or {}).values())]:
             web = webs.webs[number]
             origin = web.first - web.first % web.stride
             dwords = next((size for size in _CLASS_DWORDS if size >= web.stop - origin), 0)
@@ -122,7 +128,7 @@ class VirtualNames:
                 name, reg_class, origin, dwords = self._named[leader]
                 self._named[number] = name, reg_class, origin - distance, dwords
 
-    def __contains__(self, number: int) -> bool:
+    def __contains__(self, number: object) -> bool:
         return number in self._named
 
     def __len__(self) -> int:
@@ -157,11 +163,9 @@ def part_of(target: Target, dwords: int, offset: int, width: int, half: str) -> 
 
 
 def forget_kills(instr: MachineInstr) -> None:
-    if any(type(operand) is Reg and operand.flags & RegFlag.KILL for operand in instr.operands):
-        instr.operands = tuple(
-            operand.with_flags(remove=RegFlag.KILL) if type(operand) is Reg else operand
-            for operand in instr.operands
-        )
+    for place, operand in enumerate(instr.operands):
+        if type(operand) is Reg and operand.flags & RegFlag.KILL:
+            instr.set_operand(place, operand.with_flags(remove=RegFlag.KILL))
 
 
 def _moves_to_itself(instr: MachineInstr) -> bool:

@@ -6,7 +6,7 @@ its tuples stay contiguous and in order. Two webs may share a register when thei
 meet in time.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import combinations, groupby
 from typing import NamedTuple
@@ -25,7 +25,7 @@ from mirtools.passes.registers.accesses import (
 from mirtools.passes.registers.exec_mask import find_exec_facts
 from mirtools.passes.registers.lifetimes import find_live_ins
 from mirtools.passes.registers.operands import ALL, SGPR, VGPRS
-from mirtools.passes.registers.reserved import obstacle, reserved_registers
+from mirtools.passes.registers.reserved import is_ordinary, obstacle, reserved_registers
 from mirtools.target import Target
 from mirtools.target.entry import find_entry_sequence
 from mirtools.target.msb import GROUP_SIZE
@@ -98,6 +98,13 @@ class Webs:
     def steps(self) -> Iterator[Step]:
         return (step for stretch in self.timeline for step in stretch.steps)
 
+    def named_in(self, blocks: Iterable[int] | None) -> Iterable[int]:
+        """The webs that have an operand in some blocks, or in any."""
+        if blocks is None:
+            return range(len(self.webs))
+        steps = (step for number in blocks for step in self.stretches[number].steps)
+        return dict.fromkeys(access.web for step in steps for access in step.accesses)
+
     def live_out(self, block: int) -> dict[int, int]:
         """The web in each register that is live after a block."""
         following = (self.live_in[successor] for successor in self.flow.successors[block])
@@ -105,7 +112,8 @@ class Webs:
 
     def _pin(self) -> None:
         special = [step for step in self.steps() if step.demands.keeps_names]
-        is_frozen = any(obstacle(step.instr, step.desc) for step in self.steps())
+        suspects = {desc for desc in {step.desc for step in self.steps()} if not is_ordinary(desc)}
+        is_frozen = bool(suspects) and any(obstacle(step.instr, step.desc) for step in self.steps())
         entry = self.timeline[0]
         pinned = set(self.live_in[entry.block.number].values())
         for step in special + _fixed_prologue(self.timeline):

@@ -17,7 +17,7 @@ class Edits:
 
     def __init__(self, survey: Survey, joins: Mapping[int, Join] | None = None) -> None:
         self.survey = survey
-        self.code = VirtualCode(survey.function, survey.target, survey.webs, joins)
+        self.code = VirtualCode(survey.function, survey.target, survey.blocks, joins, survey.webs)
         pairs = zip(survey.function.walk(), self.code.function.walk(), strict=True)
         self._copies = dict(pairs)
         self.instead: dict[Step, list[MachineInstr]] = {}
@@ -47,7 +47,7 @@ class Edits:
 
     def commit(self, function: MachineFunction) -> bool:
         """Give `function` the edited code, if there are registers for it."""
-        allocated = self.code.allocated(self.code.webs(self.edited()))
+        allocated = self.code.allocated(self.edited())
         if allocated:
             function.blocks = allocated.blocks
         return allocated is not None

@@ -33,7 +33,7 @@ class PromoteSpills(Pass):
     def run(self, function: MachineFunction, context: Context) -> None:
         if not has_loop_with(function, is_transfer):
             return
-        survey = Survey(function, context.target)
+        survey = Survey(function, context.target, everywhere=True)
         areas = sorted(find_areas(survey), key=lambda area: -_heat(area, survey))
         hot = [area for area in areas if _heat(area, survey) > 1]
         if not hot:

@@ -9,9 +9,10 @@ from mirtools.analysis.control_flow import Dominators
 from mirtools.analysis.loops import Loops
 from mirtools.mir import MachineFunction, MachineInstr, Reg
 from mirtools.passes.coexec.hints import without_hints
-from mirtools.passes.registers import Budget, Webs
+from mirtools.passes.registers import Budget
 from mirtools.passes.registers.accesses import Access, Step, Stretch
 from mirtools.passes.registers.exec_mask import reads_across_lanes
+from mirtools.passes.registers.recent import webs_of
 from mirtools.passes.registers.virtual import VirtualNames
 from mirtools.target import InstrDesc, Target
 from mirtools.target.assembly import INLINE_ASM
@@ -26,15 +27,18 @@ _PADDING = ("S_NOP", "V_NOP", "S_WAITCNT_DEPCTR")
 
 
 class Survey:
-    def __init__(self, function: MachineFunction, target: Target) -> None:
+    def __init__(self, function: MachineFunction, target: Target, everywhere: bool = False) -> None:
+        """Only values that a loop names get virtual registers, unless `everywhere`."""
         self.target = target
-        self.budget = Budget.of(function, target)
         if function.ir.text:
             blocks = [without_hints(block, target) for block in function.blocks]
             function = replace(function, blocks=blocks)
-        self.function = function
-        self.webs = webs = Webs(function, target)
+        self.webs = webs = webs_of(function, target)
+        self.function = webs.function
+        self.budget = Budget.of(webs.function, target)
         self.loops = Loops(webs.flow, Dominators(webs.flow))
+        looping = [number for number in webs.stretches if self.loops.depth(number)]
+        self.blocks = None if everywhere else looping
         self._starts = [stretch.start for stretch in webs.timeline]
 
     def stretch_at(self, time: int) -> Stretch:
@@ -89,7 +93,7 @@ class Survey:
     @cached_property
     def names(self) -> VirtualNames:
         """The webs that get a virtual register, and so may live longer than they did."""
-        return VirtualNames(self.webs, range(len(self.webs.webs)))
+        return VirtualNames(self.webs, self.webs.named_in(self.blocks))
 
     @cached_property
     def _bundled(self) -> set[MachineInstr]:
