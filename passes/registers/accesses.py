@@ -181,9 +181,8 @@ def _step(instr: MachineInstr, target: Target, locator: Locator, time: int) -> S
     if has_ties or demands.ties or demands.accumulator:
         _tie(step)
     for access in accesses if clobbers_early else ():
-        if not access.writes:
-            access.until = time + 1
-            access.reads |= access.partner is None
+        if not access.writes and access.partner is None:
+            access.until, access.reads = time + 1, True
     if demands.selected and not step.links_overlaps:
         _narrow_to_selected(step)
     return step
