@@ -5,10 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import ROOT, TIME_LIMIT, mirtools
 
-from mirtools import lint_file, report_file
+from mirtools import lint_file, report_file, run_kernel
 from mirtools.cc.jobs import parse_jobs
 
 pytestmark = pytest.mark.hip
@@ -24,12 +25,12 @@ def run(*command, **options):
     return subprocess.run(list(map(str, command)), **options)
 
 
-def clocks(path, cpu):
-    return sum(loop.clocks for loop in report_file(path, cpu).functions[0].loops)
+def efficiency(path, cpu):
+    return report_file(path, cpu, execute=False).functions[0].matrix_efficiency
 
 
 def assert_improved(ours, plain, cpu):
-    assert clocks(ours, cpu) < clocks(plain, cpu)
+    assert efficiency(ours, cpu) > efficiency(plain, cpu)
     assert [str(item) for item in lint_file(ours, cpu) if item.severity == "error"] == []
     done = mirtools("run", f"-mcpu={cpu}", plain, ours)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -68,7 +69,7 @@ def test_other_cpus_and_line_tables_are_the_compiler_s(tmp_path):
             images[name, cpu] = path.read_bytes()
     assert images["ours", "gfx90a"] == images["plain", "gfx90a"]
     assert images["ours", "gfx942"] != images["plain", "gfx942"]
-    assert "gemm.hip:25" in run("llvm-objdump-22", "-dl", tmp_path / "ours.gfx942").stdout
+    assert "gemm.hip:54" in run("llvm-objdump-22", "-dl", tmp_path / "ours.gfx942").stdout
 
 
 def test_a_wrapper_such_as_hipcc_and_awkward_names(tmp_path):
@@ -78,7 +79,7 @@ def test_a_wrapper_such_as_hipcc_and_awkward_names(tmp_path):
     folder.mkdir()
     _, ours = both(folder, "-DTEXT=two\nlines", compiler=[wrapper, *FLAGS])
     assert ours.returncode == 0
-    assert clocks(folder / "ours.o", "gfx950") < clocks(folder / "plain.o", "gfx950")
+    assert efficiency(folder / "ours.o", "gfx950") > efficiency(folder / "plain.o", "gfx950")
 
 
 def test_device_assembly_is_ours_too(tmp_path):
@@ -88,7 +89,7 @@ def test_device_assembly_is_ours_too(tmp_path):
         *((tmp_path / f"{name}.o").rename(tmp_path / f"{name}.s") for name in ("plain", "ours")),
     )
     assert (done.returncode, done.stdout) == (0, "@gemm: proved\n")
-    assert clocks(tmp_path / "ours.s", "gfx950") < clocks(tmp_path / "plain.s", "gfx950")
+    assert efficiency(tmp_path / "ours.s", "gfx950") > efficiency(tmp_path / "plain.s", "gfx950")
 
 
 @pytest.mark.parametrize(
@@ -143,6 +144,14 @@ def test_the_cmake_example(tmp_path):
     run(*CLANG, "--offload-arch=gfx942", "--offload-arch=gfx950", "-o", tmp_path / "plain.o")
     for cpu in ("gfx942", "gfx950"):
         assert_improved(tmp_path / "CMakeFiles/gemm.dir/gemm.hip.o", tmp_path / "plain.o", cpu)
+
+
+def test_the_example_multiplies(tmp_path):
+    a, b = np.random.default_rng(0).integers(-3, 4, (2, 128, 192)).astype(np.float16)
+    c = np.zeros((128, 128), np.float32)
+    mirtools("cc", *CLANG, "--offload-arch=gfx942", "-o", tmp_path / "ours.o")
+    run_kernel(tmp_path / "ours.o", (1,), [c, a, b, np.int32(128), np.int32(192)])
+    np.testing.assert_array_equal(c, a.astype(np.float32) @ b.T.astype(np.float32))
 
 
 def test_jobs_are_unquoted_as_clang_quotes_them():

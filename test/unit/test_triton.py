@@ -219,7 +219,7 @@ def test_a_kernel_with_a_repr_is_known_by_its_function_and_by_its_name():
     for name in (None, "matmul", "named_by_repr", "other"):
         kernel = triton.jit(matmul, repr=lambda _: "named_by_repr")
         with enable(name or kernel):
-            compiled = run(kernel, (1,), *matmul_arguments(64)[0], SIDE=64, STEP=32)
+            compiled = run(kernel, (1,), *matmul_arguments(64)[0], SIDE=128, STEP=32)
         assert hasattr(compiled.metadata, "mirtools") == (name != "other")
 
 

@@ -18,7 +18,7 @@ from mirtools.triton.tensors import as_triton_arguments, copied, differing_eleme
 
 pytestmark = pytest.mark.triton
 
-SIZES = {"SIDE": 64, "STEP": 64}
+SIZES = {"SIDE": 128, "STEP": 64}
 
 
 @pytest.fixture(autouse=True)
@@ -97,14 +97,14 @@ def test_copies_keep_strides_and_aliasing_and_compare_by_bits():
 
 def test_without_a_gpu_the_executor_compares_and_nothing_is_timed(capsys, monkeypatch):
     arguments, _ = samples.matmul_arguments()
-    result = compare(triton.jit(samples.matmul), (2,), *arguments, **SIZES)
+    result = compare(triton.jit(samples.matmul), (1,), *arguments, **SIZES)
     assert (result.equal, result.ratio, result.modelled_ratio < 1) == (True, None, True)
     assert "nothing was timed" in capsys.readouterr().out
     assert (arguments[2] == 1).all()
     with pytest.raises(MirError, match="no measured winner"):
         result.store()
     miscompile(monkeypatch)
-    assert list(compare(triton.jit(samples.matmul), (2,), *arguments, **SIZES).differences) == ["c"]
+    assert list(compare(triton.jit(samples.matmul), (1,), *arguments, **SIZES).differences) == ["c"]
 
 
 @pytest.mark.parametrize(("ours", "winner"), [(8.0, "mirtools"), (11.0, "Triton")])
@@ -112,7 +112,7 @@ def test_the_measured_winner_is_stored_for_later_runs(ours, winner, gpu, capsys)
     gpu.ours = ours
     arguments, expected = samples.matmul_arguments()
     tensors = as_triton_arguments(arguments)
-    result = compare(triton.jit(samples.matmul), (2,), *tensors, **SIZES)
+    result = compare(triton.jit(samples.matmul), (1,), *tensors, **SIZES)
     assert (result.equal, result.winner) == (True, winner)
     assert (result.ratio, *result.spread) == pytest.approx([ours / 10] * 3)
     assert f"{ours / 10:.3f} of Triton's time" in capsys.readouterr().out
@@ -121,11 +121,11 @@ def test_the_measured_winner_is_stored_for_later_runs(ours, winner, gpu, capsys)
     assert turns == [theirs, rewritten] * 4
 
     result.store()
-    kernel = triton.jit(samples.matmul)[(2,)](*tensors, **SIZES)
+    kernel = triton.jit(samples.matmul)[(1,)](*tensors, **SIZES)
     assert gpu.executed[-1] == (rewritten if winner == "mirtools" else theirs)
     assert ("left to Triton" in summary(kernel)) == (winner == "Triton")
     np.testing.assert_array_equal(arguments[2], expected)
-    again = compare(triton.jit(samples.matmul), (2,), *tensors, **SIZES)
+    again = compare(triton.jit(samples.matmul), (1,), *tensors, **SIZES)
     assert again.ratio == pytest.approx(ours / 10)
 
 
@@ -133,9 +133,9 @@ def test_pytorch_s_tensors_are_copied_and_compared(gpu, monkeypatch):
     torch = pytest.importorskip("torch")
     (a, b, c, depth), _ = samples.matmul_arguments()
     tensors = [torch.from_numpy(a).requires_grad_() * 1, torch.from_numpy(b), torch.from_numpy(c)]
-    assert compare(triton.jit(samples.matmul), (2,), *tensors, depth, **SIZES).winner == "mirtools"
+    assert compare(triton.jit(samples.matmul), (1,), *tensors, depth, **SIZES).winner == "mirtools"
     miscompile(monkeypatch)
-    assert not compare(triton.jit(samples.matmul), (2,), *tensors, depth, **SIZES).equal
+    assert not compare(triton.jit(samples.matmul), (1,), *tensors, depth, **SIZES).equal
     assert (c == 1).all()
 
 
@@ -150,7 +150,7 @@ def test_measure_mode_takes_only_the_configuration_that_won(gpu, monkeypatch):
             arguments, expected = samples.matmul_arguments()
             tuned = samples.tuned_matmul()
             tuned.cache = chosen
-            kernel = tuned[(2,)](*as_triton_arguments(arguments))
+            kernel = tuned[(1,)](*as_triton_arguments(arguments))
             np.testing.assert_array_equal(arguments[2], expected)
             assert (len(improved), tuned.best_config.kwargs) == (1, {"STEP": 64})
             assert kernel.metadata.mirtools["measured"]["ratio"] == pytest.approx(7 / 9)
@@ -162,7 +162,7 @@ def test_measure_mode_keeps_triton_s_code_if_ours_differs(gpu, monkeypatch):
     miscompile(monkeypatch)
     arguments, expected = samples.matmul_arguments()
     with enable(measure=True), pytest.warns(UserWarning, match="DIFFERENT elements"):
-        kernel = triton.jit(samples.matmul)[(2,)](*as_triton_arguments(arguments), **SIZES)
+        kernel = triton.jit(samples.matmul)[(1,)](*as_triton_arguments(arguments), **SIZES)
     assert summary(kernel) == "@matmul: left to Triton, because the outputs differ"
     np.testing.assert_array_equal(arguments[2], expected)
 
@@ -171,10 +171,10 @@ def test_measure_mode_waits_while_a_graph_is_recorded(gpu):
     tensors, kernel = as_triton_arguments(samples.matmul_arguments()[0]), triton.jit(samples.matmul)
     with enable(measure=True):
         gpu.is_capturing = True
-        assert "not been launched" in summary(kernel[(2,)](*tensors, **SIZES))
+        assert "not been launched" in summary(kernel[(1,)](*tensors, **SIZES))
         assert gpu.timed == []
         gpu.is_capturing = False
-        assert "measured 0.800" in summary(kernel[(2,)](*tensors, **SIZES))
+        assert "measured 0.800" in summary(kernel[(1,)](*tensors, **SIZES))
 
 
 def test_the_stand_in_has_the_interface_of_triton_s_driver(tmp_path):

@@ -41,7 +41,7 @@ def matmul_arguments(depth=192):
     """Small integers, whose products are exact. Returns the arguments and the right `c`."""
     chance = np.random.default_rng(0)
     a, b = (
-        chance.integers(-3, 4, shape).astype(np.float16) for shape in [(128, depth), (depth, 64)]
+        chance.integers(-3, 4, shape).astype(np.float16) for shape in [(128, depth), (depth, 128)]
     )
-    c = np.ones((128, 64), np.float32)
+    c = np.ones((128, 128), np.float32)
     return (a, b, c, depth), c + a.astype(np.float32) @ b.astype(np.float32)
