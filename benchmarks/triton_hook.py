@@ -1,9 +1,10 @@
-"""Modelled loop cycles of the corpus's Triton kernels: Triton's normal compile, and the hook.
+"""What the hook gains and costs on the corpus's Triton kernels.
 
 Each kernel is compiled from its Python source to a code object. Needs the triton extra.
 """
 
 import os
+import resource
 import sys
 import tempfile
 from statistics import geometric_mean
@@ -34,10 +35,18 @@ def measure(cpu, config, ratios, show_remarks):
     if show_remarks:
         for remark in result["remarks"]:
             print("{kind}: {pass}: {message}".format_map(remark), file=sys.stderr)
-    before, after = result["before"]["loop_cycles"], result["after"]["loop_cycles"]
-    ratios.setdefault(cpu, []).append(after / before)
-    row = f"{cpu}/{config.name}", before, after, after / before, alone, hooked
+    before, after = (result[side]["matrix_efficiency"] for side in ("before", "after"))
+    ratios.setdefault(cpu, []).append((before / after, hooked / alone))
+    row = f"{cpu}/{config.name}", f"{before:.0%}", f"{after:.0%}", before / after, alone, hooked
     return *row, result["reason"]
+
+
+def summary(item):
+    """Ratios to Triton's, as geometric means."""
+    cpu, ratios = item
+    clocks, costs = zip(*ratios, strict=True)
+    means = f"{geometric_mean(clocks):.3f}", f"{geometric_mean(costs):.2f}"
+    return cpu, len(clocks), sum(ratio < 1 for ratio in clocks), *means
 
 
 def main() -> None:
@@ -52,20 +61,23 @@ def main() -> None:
         for config in configs
         if any(pattern in f"{cpu}/{config.name}" for pattern in arguments.patterns or [""])
     ]
-    ratios: dict[str, list[float]] = {}
+    ratios: dict[str, list[tuple[float, float]]] = {}
     with tempfile.TemporaryDirectory() as cache:
         os.environ["TRITON_CACHE_DIR"] = cache
         print_table(
-            ["kernel", "Triton", "hook", "ratio", "Triton CPU s", "hook CPU s", "verdict"],
+            [
+                "kernel",
+                "Triton's efficiency",
+                "ours",
+                "clocks",
+                "Triton CPU s",
+                "hook CPU s",
+                "verdict",
+            ],
             (measure(cpu, config, ratios, arguments.remarks) for cpu, config in chosen),
         )
-    print_table(
-        ["CPU", "kernels", "improved", "geometric mean", "best"],
-        (
-            (cpu, len(found), sum(r < 1 for r in found), f"{geometric_mean(found):.3f}", min(found))
-            for cpu, found in ratios.items()
-        ),
-    )
+    print_table(["CPU", "kernels", "improved", "clocks", "CPU time"], map(summary, ratios.items()))
+    print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MB")
 
 
 if __name__ == "__main__":
