@@ -65,7 +65,11 @@ class Figures(NamedTuple):
         return ""
 
     def gains_on(self, reference: "Figures") -> bool:
-        return self.time_ratio(reference) < 1 - _ROUNDING or self.spills < reference.spills
+        """One wave's cycles count too: they are what a launch that leaves the GPU idle takes."""
+        is_faster = self.time_ratio(reference) < 1 - _ROUNDING
+        return (
+            is_faster or self.loop_cycles < reference.loop_cycles or self.spills < reference.spills
+        )
 
     def time_ratio(
         self, reference: "Figures", is_slow: bool = False, matrix_only: bool = False

@@ -87,12 +87,22 @@ def test_more_registers_and_an_allowed_occupancy_are_no_regression():
         ({}, False),
         ({"instructions": 40, "switches": 0}, False),
         ({"spills": 0}, True),
+        ({"loop_cycles": 90}, True),
         ({"loops": (OUTER, LoopTime(2, 128, 800, 1000))}, False),
         ({"loops": (OUTER, LoopTime(2, 128, 780, 1000))}, True),
         ({"loops": (LoopTime(1, 0, 500, 650), LoopTime(2, 64, 350, 450))}, True),
         ({"waves_per_simd": 5, "loops": (OUTER, LoopTime(2, 64, 450, 600))}, True),
     ],
-    ids=["same", "counts", "spills", "unrolled", "unrolled and faster", "prologue", "more waves"],
+    ids=[
+        "same",
+        "counts",
+        "spills",
+        "one wave",
+        "unrolled",
+        "unrolled and faster",
+        "prologue",
+        "more waves",
+    ],
 )
 def test_a_gain_is_less_time_for_the_same_work(change, gains):
     assert FIGURES._replace(**change).regression_from(FIGURES) == ""
