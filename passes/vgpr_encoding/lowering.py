@@ -16,10 +16,17 @@ from mirtools.passes.base import Context, Pass
 from mirtools.passes.stage import Stage
 from mirtools.passes.vgpr_encoding.clauses import find_clauses
 from mirtools.passes.vgpr_encoding.commute import commute
-from mirtools.passes.vgpr_encoding.demands import Demand, block_demands, fewest_switches, slots_of
+from mirtools.passes.vgpr_encoding.demands import (
+    RESET,
+    Demand,
+    block_demands,
+    fewest_switches,
+    slots_of,
+)
 from mirtools.passes.vgpr_encoding.placement import Stretch, gap_costs, place_switches
 from mirtools.target import Target, cpus_where
 from mirtools.target.description import LLVM_MAJOR
+from mirtools.target.entry import find_entry_sequence
 from mirtools.target.msb import SWITCH, group_of, mode_field, with_mode
 from mirtools.target.opcodes import InstrDesc
 
@@ -89,6 +96,10 @@ def _lower_block(block: MachineBasicBlock, follows_mode_write: bool, context: Co
     """Lower one block. Takes and returns whether the last instruction so far writes MODE."""
     target = context.target
     instrs, demands = block_demands(block.walk(), target)
+    if block is context.function.blocks[0]:
+        # Nothing may stand in or before the entry sequence, so it runs in the kernel's first mode.
+        for instr in find_entry_sequence(instrs):
+            demands[instrs.index(instr)] = RESET
     clauses = find_clauses(block, target)
     stretches = [Stretch(0, len(demands), 0)]
     if fewest_switches(demands):

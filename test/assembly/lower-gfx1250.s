@@ -69,6 +69,19 @@ clauses:
 	global_load_b32 v5, v[10:11], off
 	s_endpgm
 
+; CHECK-LABEL: name: no_switch_in_the_entry_sequence
+; CHECK-NOT:   S_SET_VGPR_MSB
+; CHECK:       GLOBAL_PREFETCH_B8_SADDR
+; CHECK:       S_SET_VGPR_MSB 64
+no_switch_in_the_entry_sequence:
+	s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1
+	s_mov_b64 s[64:65], 0
+	v_nop
+	global_prefetch_b8 v0, s[64:65] scope:SCOPE_SE
+	s_set_vgpr_msb 0x40
+	v_and_b32_e32 v1 /*v257*/, 31, v0
+	s_endpgm
+
 ; CHECK-LABEL: name: nothing_enters_a_relative_address
 ; CHECK:       S_GETPC_B64 {
 ; CHECK-NEXT:  S_ADD_U64 $sgpr0_sgpr1, &"table@rel64+4"
