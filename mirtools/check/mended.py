@@ -51,6 +51,7 @@ def _drop_new_entry_sequence(
     if old or not new or IssuedCode(after, target).predecessors[0]:
         return
     entry = after.blocks[0]
+    leading = entry.instructions[0]
     entry.instructions = [instr for instr in entry if instr not in new]
     if not entry.instructions and len(after.blocks) > len(before.blocks):
         del after.blocks[0]
@@ -59,6 +60,9 @@ def _drop_new_entry_sequence(
         registers = {getattr(instr.operands[1], "value", 0) & 63 for instr in settings}
         if len(registers) == len(settings):  # then their order does not matter
             block.instructions[: len(settings)] = sorted(settings, key=sets_replay_mode)
+    if sets_replay_mode(leading):
+        # The sequence stood between this write of MODE and any switch.
+        entry.insert_after(leading, MachineInstr("S_NOP", [Imm(0)]))
 
 
 def _give_up_new_temporaries(before: MachineFunction, after: MachineFunction) -> None:

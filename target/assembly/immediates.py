@@ -7,6 +7,7 @@ import re
 
 from mirtools.mir.errors import SyntaxFault
 from mirtools.target.assembly.fields import parse_integer
+from mirtools.target.description import Target
 
 _CALL = re.compile(r"([a-z_0-9]{1,24})\(([^()]{0,200})\)")
 _MIR_DELAY = re.compile(r"\.id0_(\w+?)(?:_skip_(\w+?)_id1_(\w+))?")
@@ -71,15 +72,18 @@ def named_immediate(opcode: str, text: str) -> int | None:
     return _MESSAGES.get(call[2]) if call and call[1] == "sendmsg" else None
 
 
-def spell_immediate(opcode: str, operand_name: str, value: int) -> str:
+def spell_immediate(opcode: str, operand_name: str, value: int, target: Target) -> str:
     """An immediate that is no source of arithmetic."""
     if opcode in _BIT_FIELDS:
         return _spell_bit_fields(opcode, value & 0xFFFF)
     if opcode.startswith(("S_SETREG", "S_GETREG")) and operand_name == "simm16":
-        return f"hwreg({value & 63}, {value >> 6 & 31}, {(value >> 11 & 31) + 1})"
+        prefix = "HW_REG_WAVE_" if "gfx12-insts" in target.features else "HW_REG_"
+        names = ["MODE", *["SCHED_MODE"] * target.hardware.has_expert_mode]
+        named = {_HARDWARE_REGISTERS[name]: prefix + name for name in names}
+        return f"hwreg({named.get(value & 63, value & 63)}, {value >> 6 & 31}, {(value >> 11 & 31) + 1})"
     if opcode == "S_ENDPGM" and not value:
         return ""
-    if opcode.startswith(_DECIMAL) or (opcode == "S_SET_VGPR_MSB" and 0 <= value <= 64):
+    if opcode.startswith(_DECIMAL) or (opcode.startswith("S_SET") and 0 <= value <= 64):
         return str(value)
     return hex(value & 0xFFFF if operand_name == "simm16" else value)
 

@@ -72,7 +72,7 @@ def spell_instruction(
             return " ".join([instr.opcode, *opaque_words(instr)])
         raise SyntaxFault(f"{instr.opcode} is not an instruction of {target.cpu}")
     mnemonic, form = found
-    fields = [_spell_field(instr, form, place, labels or {}) for place in form.fields]
+    fields = [_spell_field(instr, form, place, labels or {}, target) for place in form.fields]
     words = spell_modifiers(instr, form, target)
     first, _, second = mnemonic.partition("::")
     if not second:
@@ -82,7 +82,9 @@ def spell_instruction(
     return " ".join([halves, *words])
 
 
-def _spell_field(instr: MachineInstr, form: Form, place: int | str, labels: dict[int, str]) -> str:
+def _spell_field(
+    instr: MachineInstr, form: Form, place: int | str, labels: dict[int, str], target: Target
+) -> str:
     if isinstance(place, str):
         return place
     operand, described = instr.operands[place], form.desc.operands[place]
@@ -95,7 +97,7 @@ def _spell_field(instr: MachineInstr, form: Form, place: int | str, labels: dict
     elif described.takes_inline_constant:
         text = spell_constant(operand.value, described.type)
     else:
-        text = spell_immediate(instr.opcode, described.name, operand.value)
+        text = spell_immediate(instr.opcode, described.name, operand.value, target)
     modifiers = form.desc.imm(instr, f"{described.name}_modifiers")
     if not modifiers or takes_negation_lists(form.desc):
         return text

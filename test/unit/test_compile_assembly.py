@@ -208,3 +208,21 @@ def test_lowering_again_pads_no_more_than_llc_and_its_mends(name, monkeypatch):
     counts = relower(llc(kernel(name).read_text(), name.partition("/")[0]))
     assert counts.lowered["memory waits"] > 10
     assert counts.lowered <= counts.mended
+
+
+def test_the_entry_sequence_comes_between_a_write_of_mode_and_the_first_switch():
+    text = """k:
+        s_setreg_imm32_b32 hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2), 2
+        s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 0x1001
+        v_and_b32_e32 v1 /*v257*/, 31, v0
+        s_endpgm
+    .amdhsa_kernel k
+        .amdhsa_next_free_vgpr 258
+        .amdhsa_next_free_sgpr 2
+    .end_amdhsa_kernel"""
+    output, _ = compiled(text, cpu="gfx1250")
+    assert output.splitlines()[1] == "\ts_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1"
+    assert mnemonics(output)[2:7] == [
+        *("s_mov_b64", "v_nop", "global_prefetch_b8"),
+        *("s_setreg_imm32_b32", "s_set_vgpr_msb"),
+    ]
