@@ -80,7 +80,8 @@ def spell_immediate(opcode: str, operand_name: str, value: int, target: Target) 
         prefix = "HW_REG_WAVE_" if "gfx12-insts" in target.features else "HW_REG_"
         names = ["MODE", *["SCHED_MODE"] * target.hardware.has_expert_mode]
         named = {_HARDWARE_REGISTERS[name]: prefix + name for name in names}
-        return f"hwreg({named.get(value & 63, value & 63)}, {value >> 6 & 31}, {(value >> 11 & 31) + 1})"
+        register = named.get(value & 63, value & 63)
+        return f"hwreg({register}, {value >> 6 & 31}, {(value >> 11 & 31) + 1})"
     if opcode == "S_ENDPGM" and not value:
         return ""
     if opcode.startswith(_DECIMAL) or (opcode.startswith("S_SET") and 0 <= value <= 64):

@@ -226,3 +226,20 @@ def test_the_entry_sequence_comes_between_a_write_of_mode_and_the_first_switch()
         *("s_mov_b64", "v_nop", "global_prefetch_b8"),
         *("s_setreg_imm32_b32", "s_set_vgpr_msb"),
     ]
+
+
+def test_a_fault_that_shows_only_in_the_final_code_costs_only_the_last_pass(monkeypatch):
+    from mirtools.driver.assembly.version import Version
+
+    def mark(self, function, context):
+        function.blocks[-1].instructions.insert(0, parse_instruction("S_NOP 13"))
+
+    real = Version._first_fault
+    monkeypatch.setattr("mirtools.passes.recolor.VgprRecolor.run", mark)
+    monkeypatch.setattr(
+        Version, "_first_fault", lambda v, *a: "marked" if "s_nop 13" in v.text else real(v, *a)
+    )
+    text = llc(kernel("gfx1250/mx_fp8_mixed_4x2").read_text(), "gfx1250")
+    _, result = compiled(text, cpu="gfx1250")
+    assert result.functions[0].plan.startswith("all passes but amdgpu-vgpr-recolor")
+    assert "warning" in said(result, "gave up the code from all passes: marked")

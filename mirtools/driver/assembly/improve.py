@@ -161,7 +161,10 @@ class _Improver:
         return sound, failed
 
     def _fastest(self, names: list[str], proves_each: bool) -> dict[str, _Candidate]:
-        """Of each function, the first draft that beats the input, or else the best. Not proved."""
+        """Of each function, the first draft that beats the input, or else the best.
+
+        The last attempt, which `proves_each`, also passes over a draft that has a fault.
+        """
         functions = self.source.functions
         pending = {name: self.rewriter.drafts(functions[name], proves_each) for name in names}
         best: dict[str, _Candidate] = {}
@@ -175,6 +178,11 @@ class _Improver:
                 is_slow = self._regression(name, candidate, self.source)
                 if is_slow:
                     finished.remove(name)
+                elif proves_each and self.must_gain and (fault := version.fault(name, self.source)):
+                    self.faults[name] = fault
+                    self._say("warning", name, f"gave up the code from {plan}: {fault}")
+                    finished.remove(name)
+                    continue
                 if (
                     not is_slow
                     or name not in best

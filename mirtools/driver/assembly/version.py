@@ -30,6 +30,7 @@ class Version:
     runner: PassRunner
     edited: dict[str, MachineFunction] = field(default_factory=dict)
     _findings: dict[str, list[Finding]] = field(default_factory=dict)
+    _faults: dict[str, str] = field(default_factory=dict)
     _pair: FilePair | None = None
 
     @property
@@ -73,6 +74,11 @@ class Version:
 
     def fault(self, name: str, source: "Version") -> str:
         """Why a function of this version cannot stand for that of `source`; '' if it can."""
+        if name not in self._faults:
+            self._faults[name] = self._first_fault(name, source)
+        return self._faults[name]
+
+    def _first_fault(self, name: str, source: "Version") -> str:
         if counted_distances(self.functions[name]) != counted_distances(source.functions[name]):
             return "it would change a distance that an address counts on"
         for error in self.errors(name)[:1]:
