@@ -150,6 +150,6 @@ class MadeUpBuffer:
 
     def write(self, addresses: Array, data: Array) -> None:
         self.stored_bytes += data.size
-        if self.stored_bytes > _MOST_STORED_BYTES:
-            raise OverBudget(f"the workgroup stores more than {_MOST_STORED_BYTES >> 20} MiB")
+        if max(self.stored_bytes, 64 * len(self.stores)) > _MOST_STORED_BYTES:
+            raise OverBudget(f"the workgroup stores over {_MOST_STORED_BYTES >> 20} MiB, or too often")
         self.stores.append(Store(*self.writer(), addresses, data))

@@ -20,6 +20,7 @@ from mirtools.mir import MachineInstr
 
 READ, WRITE, ATOMIC = "read", "write", "atomic"
 _IN_FLIGHT: Final = 1 << 62
+_MOST_USES = 50_000
 
 
 @dataclass(slots=True, eq=False)
@@ -57,6 +58,8 @@ class Races:
     def add(self, use: LdsUse, is_copy: bool, in_flight: Callable[[], list[LdsUse]]) -> None:
         """`in_flight` gives the wave's earlier accesses that have not finished."""
         self.uses.append(use)
+        if len(self.uses) > _MOST_USES:
+            self._forget()
         if is_copy:
             if use.wave not in self.copying:
                 self.copying[use.wave] = Bytes("", np.zeros(self.lds_bytes, np.uint8))
@@ -74,12 +77,21 @@ class Races:
             if len(shared) and not use.kind == other.kind == READ:
                 self.report(use, other, int(shared[0]))
 
+    def _forget(self) -> None:
+        """To bound memory, a very long epoch is examined in pieces."""
+        for epoch in sorted({use.first_epoch for use in self.uses}):
+            self._examine(epoch)
+        self.uses = [use for use in self.uses if use.last_epoch == _IN_FLIGHT]
+
+    def _examine(self, epoch: int) -> None:
+        present = [use for use in self.uses if use.first_epoch <= epoch <= use.last_epoch]
+        if any(use.kind != READ for use in present) and self._is_shared(present):
+            self._find(present)
+
     def examine(self, before: int) -> None:
         """No wave will issue another access in an epoch before this one."""
         for epoch in range(self.epoch, before):
-            present = [use for use in self.uses if use.first_epoch <= epoch]
-            if any(use.kind != READ for use in present) and self._is_shared(present):
-                self._find(present)
+            self._examine(epoch)
             self.uses = [use for use in self.uses if use.last_epoch > epoch]
         self.epoch = max(self.epoch, before)
 
