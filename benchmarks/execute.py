@@ -85,10 +85,15 @@ def without_lds_waits(text: str) -> str:
 
 
 def llc_seconds(subject: Subject) -> float | None:
-    command = llc_command(subject.name.split("/")[0], subject.ir, "-o", "-")
-    if subprocess.run(command, capture_output=True, timeout=TIME_LIMIT).returncode:
+    """None where there is no IR, or llc cannot read what a newer LLVM wrote."""
+    if not subject.ir.exists():
         return None
-    return cost_of(command).cpu
+    with tempfile.NamedTemporaryFile("w", suffix=".ll") as ir:
+        ir.write(re.sub(r"(?m)^target triple.*", "", subject.ir.read_text()))
+        ir.flush()
+        command = llc_command(subject.name.split("/")[0], ir.name, "-o", "-")
+        fails = subprocess.run(command, capture_output=True, timeout=TIME_LIMIT).returncode
+        return None if fails else cost_of(command).cpu
 
 
 def row_of(subject: Subject, tries: int, is_timed: bool) -> list[object]:
@@ -138,7 +143,8 @@ def main() -> None:
     print(f"matrix deletions seen: {sum(seen)} of {sum(tried)}")
     print(f"deleted waits seen: {waits.count('seen')} of {len(rows) - waits.count('none')}")
     if ratios := [ratio for ratio in ratios if ratio]:
-        print(f"median times llc: {statistics.median(ratios):.1f}; most MB: {max(megabytes)}")
+        print(f"times llc: a median of {statistics.median(ratios):.1f} over {len(ratios)} kernels")
+    print(f"most MB: {max(megabytes)}")
 
 
 if __name__ == "__main__":

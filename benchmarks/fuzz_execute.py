@@ -125,6 +125,8 @@ def main() -> int:
             for suffix, text in texts.items() if arguments.keep else ():
                 arguments.keep.mkdir(parents=True, exist_ok=True)
                 (arguments.keep / f"{seed}{suffix}").write_text(text)
+        if (seed + 1) % 50 == 0:
+            print(f"to seed {seed}: {dict(counts)}", file=sys.stderr)
     summary = ", ".join(f"{count} {kind}" for kind, count in sorted(counts.items()))
     print(f"{summary}; {time.process_time():.0f} CPU seconds, without llc's")
     return int(counts["equal"] + counts["unchanged"] < arguments.count)

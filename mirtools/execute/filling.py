@@ -30,7 +30,7 @@ _TABLE_SPACING = 1 << 28  # between the places that a buffer of pointers points 
 
 @dataclass(frozen=True)
 class Filling:
-    """Every integer is `size`, plus `spread` for each one before it, unless `chosen` has it."""
+    """Every integer is `size`, plus some multiple of `spread`, unless `chosen` has it."""
 
     size: int
     spread: int = 0
@@ -39,7 +39,9 @@ class Filling:
 
     def value(self, source: Source) -> int:
         kind, number = source
-        usual = 0 if kind == WORKGROUP else self.size + self.spread * number * (kind == ARGUMENT)
+        usual = (
+            0 if kind == WORKGROUP else self.size + self.spread * (number % 13) * (kind == ARGUMENT)
+        )
         return self.chosen.get(source, usual)
 
     @property
@@ -151,5 +153,7 @@ class MadeUpBuffer:
     def write(self, addresses: Array, data: Array) -> None:
         self.stored_bytes += data.size
         if max(self.stored_bytes, 64 * len(self.stores)) > _MOST_STORED_BYTES:
-            raise OverBudget(f"the workgroup stores over {_MOST_STORED_BYTES >> 20} MiB, or too often")
+            raise OverBudget(
+                f"the workgroup stores over {_MOST_STORED_BYTES >> 20} MiB, or too often"
+            )
         self.stores.append(Store(*self.writer(), addresses, data))

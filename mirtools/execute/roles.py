@@ -24,6 +24,7 @@ from mirtools.execute.filling import (
     SIZES,
     WIDE,
     WORKGROUP,
+    Filling,
     Roles,
     Source,
 )
@@ -34,9 +35,10 @@ from mirtools.execute.wave import EXEC, SCALARS, Flow, Op, Slots, Wave
 Trace = tuple[int, int, int]  # copy of, sum with, depends on
 _NONE: Trace = (0, 0, 0)
 
-# The bits: three coordinates, then the even and the odd dwords of each buffer, then the arguments.
-_FIRST_BUFFER = 3
+# The bits: three coordinates, _SPILLS, the even and odd dwords of each buffer, the arguments.
+_FIRST_BUFFER = 4
 _FIRST_ARGUMENT = _FIRST_BUFFER + 2 * MOST_BUFFERS
+_SPILLS = 1 << 3  # no source: it marks a VGPR whose lanes hold SGPRs
 _BUFFERS = (1 << _FIRST_ARGUMENT) - (1 << _FIRST_BUFFER)
 
 _MOVE = re.compile(r"[SV]_(PK_MOV|MOV|CSELECT|CNDMASK|ACCVGPR|READFIRSTLANE|READLANE|WRITELANE)_")
@@ -45,7 +47,8 @@ _WIDE_USE = re.compile(
     r"[SV]_(CMP_\w+|ADD|SUB|MUL|LSHL|LSHLREV|LSHL_ADD)_[UIB]64|._(ADDC|SUBB)_U32"
 )
 _MEMORY = re.compile(r"(GLOBAL|BUFFER|FLAT|SCRATCH|DS|TENSOR|S_LOAD|S_BUFFER)_(?!B?PERMUTE|SWIZ)")
-_MOST_TRIPS = 24
+_MOST_TRIPS = 20
+LEAST_SIZE = 3  # to which a size that makes a loop long is reduced
 
 
 class Learned(Exception):
@@ -58,6 +61,7 @@ class Learned(Exception):
 
 def sources_of(bits: int) -> list[Source]:
     found: list[Source] = []
+    bits &= ~_SPILLS
     while bits:
         bit = (bits & -bits).bit_length() - 1
         bits &= bits - 1
@@ -76,14 +80,16 @@ def _kind(name: str) -> tuple[bool, ...]:
 class Tracer:
     """A watcher for a workgroup. It adds to `roles`, and notes what each branch depends on."""
 
-    def __init__(self, launch: Launch, roles: Roles, may_shorten_loops: bool) -> None:
+    def __init__(self, launch: Launch, roles: Roles, filling: Filling) -> None:
         self.launch = launch
         self.roles = roles
-        self.may_shorten_loops = may_shorten_loops
+        self.filling = filling
         self.has_learned = False
         self.branches: dict[int, int] = defaultdict(int)  # by position
         self.stores = 0  # what the addresses of stores depend on
         self._registers: dict[int, list[Trace]] = {}
+        # By wave: the slots that may have a trace. Most instructions touch none.
+        self._traced: dict[int, int] = defaultdict(lambda: (1 << SCALARS) - 1)
         self._spilled: dict[tuple[int, ...], Trace] = {}
         self._lds = np.zeros(1 << 17, np.uint64)  # by dword: a bit for each of the first buffers
         self._trips: dict[tuple[int, int], int] = defaultdict(int)
@@ -135,7 +141,17 @@ class Tracer:
             self._give((BUFFER, number), INDICES if number in self._gathered else uniform)
 
     def __call__(self, wave: Wave, op: Op, position: int) -> None:
+        traced = self._traced[wave.number]
+        if op.touches & traced == 0 and not wave.named and op.writes:
+            return
         traces = self.registers(wave)
+        self._follow(wave, op, position, traces)
+        is_traced = any(
+            traces[slot][2] for flow in op.flows for each in flow.results for slot in each
+        )
+        self._traced[wave.number] = traced | op.writes if is_traced else traced & ~op.writes
+
+    def _follow(self, wave: Wave, op: Op, position: int, traces: list[Trace]) -> None:
         for flow in op.flows:
             is_memory, is_move, is_sum, is_wide = _kind(flow.name)
             if is_memory:
@@ -173,6 +189,7 @@ class Tracer:
                 self._spilled[wave.number, first[0], lane] = (
                     traces[sources[0][0]] if sources[0] else _NONE
                 )
+                traces[first[0]] = 0, 0, _SPILLS
             else:
                 key = wave.number, sources[0][0], lane
                 traces[first[0]] = self._spilled.get(key, traces[sources[0][0]])
@@ -198,9 +215,9 @@ class Tracer:
         self._last_branch = depends or self._last_branch
         self.branches[position] |= self._last_branch
         self._trips[wave.number, position] += 1
-        if self.may_shorten_loops and self._trips[wave.number, position] == _MOST_TRIPS:
+        if self._trips[wave.number, position] == _MOST_TRIPS:
             sizes = [each for each in sources_of(depends) if each[0] != WORKGROUP]
-            if sizes:
+            if sizes := [each for each in sizes if self.filling.value(each) > LEAST_SIZE]:
                 raise Learned(sizes)
 
     def _access(self, wave: Wave, flow: Flow, traces: list[Trace]) -> None:

@@ -24,15 +24,16 @@ from mirtools.execute.filling import (
 from mirtools.execute.launch import Dispatch, Triple
 from mirtools.execute.memory import MOST_BUFFERS, GlobalMemory
 from mirtools.execute.program import Program
-from mirtools.execute.roles import Learned, Tracer, sources_of
+from mirtools.execute.roles import LEAST_SIZE, Learned, Tracer, sources_of
 from mirtools.execute.workgroup import EARLY, Findings, Limits, Timing, Workgroup
 
 # The first has sizes that fill any tile; the second ragged ones, and strides that differ.
 FIRST_FILLINGS = (
-    Filling(512),
-    Filling(336, spread=16, is_positive=True, chosen={(WORKGROUP, 0): 1}),
+    Filling(256),
+    Filling(208, spread=16, is_positive=True, chosen={(WORKGROUP, 0): 1}),
 )
 _MOST_TRIES, _MOST_IDLE_TRIES, _MOST_FILLINGS = 120, 10, 8
+_ENOUGH_TRIPS = 4  # for a ring of buffers to come round
 _SCOUT_STEPS = 20_000
 
 
@@ -82,10 +83,10 @@ class Run:
 
     @cached_property
     def reached(self) -> set[int]:
-        """The positions that ran, and ~position for those that ran twice for each wave."""
-        counts, twice = self.group.counts, 2 * len(self.group.waves)
+        """The positions that ran, and ~position for those that ran often in each wave."""
+        counts, often = self.group.counts, _ENOUGH_TRIPS * len(self.group.waves)
         once = {position for position, count in enumerate(counts) if count}
-        return once | {~position for position in once if counts[position] >= twice}
+        return once | {~position for position in once if counts[position] >= often}
 
 
 def _lds_bytes(program: Program, options: RunOptions) -> int:
@@ -110,7 +111,7 @@ class Goals:
         }
         loops = Analyses(function, program.target).loops
         self.loops = {starts[loop.header] for loop in loops}
-        self.repeats: dict[int, int] = {}  # for a branch in a loop: the goal of a second trip
+        self.repeats: dict[int, int] = {}  # for a branch in a loop: the goal of enough trips
         # For the branch that ends each block: where the blocks that may follow it start.
         self.successors: dict[int, list[int]] = {}
         self.following: dict[int, list[int]] = {}
@@ -168,7 +169,7 @@ class Search:
         for attempt in range(_MOST_TRIES):
             is_first = attempt < len(FIRST_FILLINGS)
             filling = FIRST_FILLINGS[attempt] if is_first else self._next_filling()
-            if filling is None or (not is_first) * self._steps > self.options.max_steps // (
+            if filling is None or self._steps > self.options.max_steps // (
                 3 if self.covered else 1
             ):
                 return
@@ -197,10 +198,9 @@ class Search:
         )
 
     def probe(self, filling: Filling) -> Run | None:
-        launch, shortenings = self.program.launch, 0
         while True:
             run = Run(self.program, self.roles, filling, EARLY, self.options)
-            tracer = Tracer(launch, self.roles, shortenings < 3)
+            tracer = Tracer(self.program.launch, self.roles, filling)
             others = []
             try:
                 run.group.run(tracer)
@@ -209,9 +209,9 @@ class Search:
                 elif run.group.stopped_by and run.group.stopped_by.is_about_address:
                     others = tracer.explain_bad_offset(run.group.running)
             except Learned as learned:
-                shortenings += bool(learned.too_large)
                 smaller = {
-                    each: max(filling.value(each) // 64 * 16, 3) for each in learned.too_large
+                    each: max(filling.value(each) // 64 * 16, LEAST_SIZE)
+                    for each in learned.too_large
                 }
                 filling = filling.choosing(smaller)
                 continue
@@ -259,7 +259,7 @@ class Search:
                 reached = self._seen if self.covered or self.missing - self._seen else set()
                 if depends and (behind := self.goals.behind(branch, reached)):
                     choices.append((filling, sources_of(depends)))
-                    weights.append(20 if behind & self.missing else 5 if min(behind) < 0 else 1)
+                    weights.append(20 if behind & self.missing else 10 if min(behind) < 0 else 1)
             if others and (self.missing or not self.covered):
                 choices.append((filling, others))
                 weights.append(20)
@@ -274,5 +274,5 @@ class Search:
         if source[0] == WORKGROUP:
             values = [0, 1, 2, 3, 5]
         else:
-            values = [0, 1, 3, 16, 64, 128, now // 2, now + 16, 2 * now, 4 * now, 1024, 2048]
+            values = [0, 1, 3, 16, 64, now // 2, now + 16, 2 * now, 3 * now, 4 * now, 1024, 2048]
         return self._random.choice([value for value in values if value != now])
