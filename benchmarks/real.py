@@ -116,6 +116,7 @@ def main() -> None:
         before, after, seconds, failures = results[-1]
         pairs = [
             (before.loop_clocks, after.loop_clocks),
+            (before.loop_cycles, after.loop_cycles),
             (before.waves_per_simd, after.waves_per_simd),
         ]
         return [
@@ -128,11 +129,21 @@ def main() -> None:
 
     patterns = arguments.patterns or [""]
     chosen = [sample for sample in samples if any(part in sample.name for part in patterns)]
-    headings = ["Kernel", "Modelled loop clocks", "Waves", "Modelled time", "CPU seconds", "Failed"]
+    headings = [
+        "Kernel",
+        "Modelled loop clocks",
+        "One wave's cycles",
+        "Waves",
+        "Modelled time",
+        "CPU seconds",
+        "Failed",
+    ]
     print_table(headings, map(row, chosen))
     ratios = [item.after.time_ratio(item.before) for item in results]
+    faster = sum(ratio < 1 for ratio in ratios)
+    alone = sum(item.after.gains_on(item.before) for item in results) - faster
     print(
-        f"{sum(ratio < 1 for ratio in ratios)} of {len(results)} improved, "
+        f"Of {len(results)}, {faster} take fewer clocks, {alone} more gain only as one wave alone, "
         f"{sum(bool(item.failures) for item in results)} fail a claim; modelled time "
         f"{geometric_mean(ratios):.3f} times the input's, in "
         f"{geometric_mean(item.seconds for item in results):.2f} CPU seconds (geometric means)"

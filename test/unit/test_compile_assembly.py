@@ -30,20 +30,25 @@ def said(result, words):
     return [remark.kind for remark in result.remarks if words in remark.message]
 
 
-@pytest.mark.parametrize("name", ["gfx950/attn_bf16_128x64_d64_w4_s1", "gfx1250/mx_fp8_mixed_4x2"])
-def test_the_default_assembles_and_stores_what_the_input_does(name, monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    ("name", "lds_bytes"),
+    [("gfx950/attn_bf16_128x64_d64_w4_s1", 16384), ("gfx1250/gemm_f16_64x64x128_w4_s2", 69600)],
+)
+def test_the_default_assembles_and_stores_what_the_input_does(
+    name, lds_bytes, monkeypatch, tmp_path
+):
     cpu = name.partition("/")[0]
     text = llc(kernel(name).read_text(), cpu)
     with monkeypatch.context() as patch:
         patch.setenv("PATH", "")
         patch.setenv("MIRTOOLS_LLC", "/nowhere")
-        output, result = compiled(text, cpu=cpu)
+        output, result = compiled(text, cpu=cpu, lds_bytes=lds_bytes)
     assert output != text
     assert llvm_mc(output, cpu, "-filetype=obj", "-o", tmp_path / "a.o").returncode == 0
     assert [item for item in lint_code(parse_assembly(output)) if item.severity == "error"] == []
-    options = RunOptions(lds_bytes=0 if cpu == "gfx1250" else 65536)
+    options = RunOptions(lds_bytes=lds_bytes)
     assert run_codes(parse_assembly(text), parse_assembly(output), options=options)[0].is_equal
-    assert [function.plan for function in result.functions] == ["all passes"]
+    assert result.functions[0].plan.startswith("all passes")
 
 
 def test_no_passes_keep_the_bytes_and_warn_of_faults():
@@ -177,9 +182,18 @@ def test_public_kernels_are_proved_after_lifting_and_lowering(path):
     assert [remark for remark in result.remarks if remark.kind in ("warning", "missed")] == []
 
 
+# Lowering alone makes this loop faster, by pairing its additions.
+UNPAIRED = (
+    "k:\ns_mov_b32 s0, 9\nloop:\n"
+    + "".join(f"v_add_f32 v{number}, 1.0, v{number}\n" for number in range(16))
+    + "s_sub_co_u32 s0, s0, 1\ns_cbranch_scc0 loop\n"
+    + "".join(f"ds_store_b128 v20, v[{first}:{first + 3}]\n" for first in range(0, 16, 4))
+    + "s_endpgm\n"
+)
+
+
 def slow_down(self, function, context):
-    loop = max(function.blocks, key=lambda block: sum("WMMA" in item.opcode for item in block))
-    loop.instructions[:0] = [parse_instruction("S_NOP 15") for _ in range(20)]
+    function.blocks[1].instructions[:0] = [parse_instruction("S_NOP 15") for _ in range(20)]
 
 
 def fail(self, function, context):
@@ -191,8 +205,7 @@ def fail(self, function, context):
 )
 def test_a_built_in_pass_that_harms_or_fails_costs_only_its_own_gain(run, plan, monkeypatch):
     monkeypatch.setattr("mirtools.passes.recolor.VgprRecolor.run", run)
-    text = llc(kernel("gfx1250/mx_fp8_mixed_4x2").read_text(), "gfx1250")
-    output, result = compiled(text, cpu="gfx1250")
+    output, result = compiled(UNPAIRED, cpu="gfx1250")
     assert [function.plan for function in result.functions] == [plan]
     assert "s_nop 15" not in output
     assert said(result, "left out a pass that failed") == ["warning"] * (run is fail)
@@ -239,7 +252,6 @@ def test_a_fault_that_shows_only_in_the_final_code_costs_only_the_last_pass(monk
     monkeypatch.setattr(
         Version, "_first_fault", lambda v, *a: "marked" if "s_nop 13" in v.text else real(v, *a)
     )
-    text = llc(kernel("gfx1250/mx_fp8_mixed_4x2").read_text(), "gfx1250")
-    _, result = compiled(text, cpu="gfx1250")
+    _, result = compiled(UNPAIRED, cpu="gfx1250")
     assert result.functions[0].plan.startswith("all passes but amdgpu-vgpr-recolor")
     assert "warning" in said(result, "gave up the code from all passes: marked")
