@@ -107,16 +107,15 @@ def _mfma_timing(target: Target, desc: InstrDesc, passes: int) -> AluTiming:
     return AluTiming(passes, passes, False, window, int(is_wide_fp8 and "SCALE" in desc.name))
 
 
-_WIDTH: Final = re.compile(r"DWORDX(\d+)|[_A-Z](\d+)(?:_|$)")
+_WIDTH: Final = re.compile(r"DWORDX(\d+)|_A?[ABFIUV](\d+)")
 _TWO_ADDRESSES: Final = re.compile("READ2|WRITE2|WRXCHG2")
 
 
 def access_widths(desc: InstrDesc) -> list[int]:
     """The dwords a thread, at most four, of each piece in which the hardware serves an access."""
     dwords = 2 if "_X2" in desc.name else 1
-    if found := _WIDTH.findall(desc.name):
-        stated, bits = found[-1]
-        dwords = int(stated or 0) or max(int(bits) // 32, 1)
+    for stated, bits in _WIDTH.findall(desc.name):
+        dwords = max(dwords, int(stated or 0), int(bits or 0) // 32)
     pieces = [min(dwords - first, 4) for first in range(0, dwords, 4)]
     return pieces * 2 if _TWO_ADDRESSES.search(desc.name) else pieces
 

@@ -22,6 +22,8 @@ from mirtools.passes.registers import Budget
 
 # How many instructions the model issues in a round, at effort 1, for each instruction of the loop.
 _WORK_PER_INSTRUCTION: Final = 2_000
+_CROWD_WORK_PER_INSTRUCTION: Final = 6_000
+_CROWD_ROUNDS: Final = 2
 _PROGRESS: Final = 0.997  # a round that leaves more of the price than this is idle
 _NEAR: Final = 1.01
 _ATTEMPTS: Final = 2
@@ -95,24 +97,44 @@ class Optimiser:
         renaming = Renaming(start.body, budget)
         if not renaming.webs:
             return start, False
-        fit, is_near = self._with_free_registers(renaming, attempt)
+        fit, is_near = self._with_free_registers(renaming, attempt, start.before)
         body = renaming.realise(*fit)
         search = Search(self._workspace(body), [body.order])
         outcome = self._finish(body, search, _POLISH if is_near else _THOROUGH, start.before)
         return outcome._replace(renamed=max(renaming.moved(fit.registers), start.renamed)), is_near
 
     def _finish(self, body: Body, search: Search, pace: _Pace, before: Clocks) -> Outcome:
-        """Give the body the order, of the best of each round, that the engine prefers."""
-        orders = dict.fromkeys([search.best.order, *(o for _, o in self._rounds(search, pace))])
-        timed = [
-            (clocks_of(search.workspace.program, self.conditions, order), order)
-            for order in reversed(orders)
-        ]
-        after, order = min(timed, key=lambda item: item[0].ratio_to(before))
+        """Give the body the order that the engine prefers."""
+        first = search.best.order
+        orders = [order for _, order in reversed(self._rounds(search, pace))]
+        after, order = self._chosen(search.workspace, [*orders, first], before)
         body.apply(order)
         return Outcome(Body(body.function, body.target, body.blocks), before, after)
 
-    def _with_free_registers(self, renaming: Renaming, attempt: int) -> tuple[Fit, bool]:
+    def _chosen(
+        self, workspace: Workspace, orders: Sequence[Order], before: Clocks
+    ) -> tuple[Clocks, Order]:
+        """The best of some orders by the engine, after some rounds of annealing against it."""
+
+        def timed(order: Order) -> tuple[Clocks, Order]:
+            return clocks_of(workspace.program, self.conditions, order), order
+
+        def ratio(candidate: tuple[Clocks, Order]) -> float:
+            return candidate[0].ratio_to(before)
+
+        best = min(map(timed, dict.fromkeys(orders)), key=ratio)
+        launch = self.conditions.launch
+        work = int(self.effort * _CROWD_WORK_PER_INSTRUCTION * (workspace.count + 100))
+        for seed in range(_CROWD_ROUNDS if launch and launch.waves_per_simd > 1 else 0):
+            if best[0].usual <= best[0].limit * _NEAR and ratio(best) < 1:
+                break
+            annealed = workspace.anneal_in_crowd(self.conditions, best[1], work, seed)
+            best = min(best, timed(annealed), key=ratio)
+        return best
+
+    def _with_free_registers(
+        self, renaming: Renaming, attempt: int, before: Clocks
+    ) -> tuple[Fit, bool]:
         """The best order that has registers, and whether it is near to what the search wanted."""
         lifted, capacity = renaming.lifted, renaming.capacity
         workspace = self._workspace(
@@ -126,6 +148,8 @@ class Optimiser:
             workspace.limit_pressure(vgprs, renaming.scalar_capacity, fit.order)
             search.restart([fit.order, lifted.order, search.best.order])
             wanted = self._rounds(search, _RETRY if margin else _THOROUGH)[-1]
+            if not margin:
+                wanted = workspace.price(self._chosen(workspace, [wanted.order], before)[1])
             reached = renaming.fit(wanted.order, fit, workspace.predecessors)
             if (reached_price := workspace.time(reached.order)) < price:
                 fit, price = reached, reached_price

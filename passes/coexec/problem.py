@@ -1,12 +1,13 @@
 """Pack a loop into the records of the compiled search, and run its commands."""
 
+import random
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Final, NamedTuple
 
 from mirtools.analysis.cycles import records as r
 from mirtools.analysis.cycles.encode import Program
-from mirtools.analysis.cycles.engine import COMPILED_MODULES, Conditions, build_machine
+from mirtools.analysis.cycles.engine import COMPILED_MODULES, Conditions, build_machine, scatter
 from mirtools.analysis.cycles.launch import Launch
 from mirtools.native import NativeFunction, ints, packed_rows, rows
 from mirtools.passes.coexec.kernels import annealing, commands, listing, pressure, pricing
@@ -17,6 +18,7 @@ from mirtools.target.cpus.timing import SIMDS
 Order = tuple[int, ...]
 
 EXPOSURE_PRICE: Final = k.CYCLE // 4
+_LONE_WEIGHT: Final = 4  # sixteenths
 _UNLIMITED: Final = 1 << 20
 
 
@@ -129,6 +131,21 @@ class Workspace:
     def anneal(self, order: Order, settings: k.Annealing) -> Priced:
         self.problem.annealing = settings
         return self._run(k.ANNEAL, order)
+
+    def anneal_in_crowd(self, conditions: Conditions, order: Order, work: int, seed: int) -> Order:
+        """Anneal against a short run of the engine, which costs far more than the estimate.
+
+        The estimate still counts, lest the order suit only the way in which these waves fell.
+        """
+        crowd = build_machine(self.program, conditions)
+        crowd.warm_iterations, crowd.measured_iterations = 1, 2
+        scatter(crowd, self.time(order) // k.CYCLE, random.Random(seed))
+        self.problem.crowd, self.problem.lone_weight = crowd, _LONE_WEIGHT
+        iterations = crowd.warm_iterations + crowd.measured_iterations
+        trials = max(work // (self.count * (2 + crowd.wave_count * iterations)), 1)
+        temperature = 2 * k.CYCLE * crowd.wave_count
+        settings = k.Annealing(0, self.count, 1, trials, temperature, asks_engine=True)
+        return self.anneal(order, settings).order
 
     def _run(self, command: int, order: Order) -> Priced:
         self.problem.command = command

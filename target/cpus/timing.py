@@ -53,6 +53,7 @@ class Timing:
     pairs_waves: bool  # plain vector instructions of two waves can issue together
     exclusive_delay: int  # what cannot run beside a matrix instruction waits this long after it
     memory_after_matrix: int  # outside expert mode, likewise for the same wave's memory accesses
+    result_after_matrix: int  # outside expert mode, likewise for a reader of its result
     fetch_bytes: int  # an instruction across such a boundary can cost a cycle more
 
 
@@ -92,6 +93,7 @@ GFX950_TIMING: Final = Timing(
     pairs_waves=True,  # traces
     exclusive_delay=12,  # traces, Gluon: packed F32 follows a 32-clock MFMA at 44
     memory_after_matrix=0,
+    result_after_matrix=0,
     fetch_bytes=32,  # fetch test
 )
 
@@ -119,7 +121,9 @@ GFX1250_TIMING: Final = Timing(
         ports=1,
     ),
     vmem=MemoryPath(
-        load_clocks=(2, 4, 6, 8),  # not measured: gfx950's 64 bytes a clock
+        # roofline: from L2 each of 256 compute units reads at least 98 bytes a clock, and writes
+        # at least 52. The paths are taken to have the next powers of two.
+        load_clocks=(1, 2, 3, 4),
         store_clocks=(2, 4, 6, 8),
         load_latency=500,  # simulator
         store_latency=500,
@@ -141,5 +145,6 @@ GFX1250_TIMING: Final = Timing(
     pairs_waves=False,
     exclusive_delay=0,
     memory_after_matrix=28,  # roofline, for LDS loads; other accesses are taken to be alike
+    result_after_matrix=8,  # roofline: a chain takes 16 for each, but 8 in an expert-mode trace
     fetch_bytes=UNLIMITED,
 )

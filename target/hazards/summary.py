@@ -21,6 +21,8 @@ class Spacing(NamedTuple):
     memory_read: int = 0
     lane_read: int = 0  # before a lane swap or a DPP instruction reads the result
     scalar_read: int = 0  # before a vector instruction reads a result in an SGPR
+    trans_read: int = 0  # before a transcendental reads the result
+    m0_read: int = 0  # before an access that needs M0 follows a write of it
 
 
 _RESULT = (Role.RESULTS,)
@@ -54,4 +56,6 @@ def _summarise(rules: tuple[tuple[Rule, int], ...], slot: Slot) -> Spacing:
         memory_read=longest(_RESULT, Trait.DS, _READ),
         lane_read=longest(_RESULT, Trait.PLAIN | Trait.DPP | Trait.PERMLANE, _READ),
         scalar_read=longest(_RESULT, Trait.PLAIN, _READ, register_set("$sgpr0")),
+        trans_read=longest(_RESULT, Trait.TRANS, _READ),
+        m0_read=longest(_RESULT, Trait.NEEDS_M0, (Role.ANY,), register_set("$m0")),
     )

@@ -4,9 +4,9 @@ One SIMD is simulated. The other three are taken to run the same code in step wi
 quarter of the rates and queues of LDS and vector memory, unless its one wave is alone.
 """
 
+import random
 from collections.abc import Sequence
 from functools import cache
-from statistics import harmonic_mean
 from typing import Final, NamedTuple
 
 from mirtools.analysis.cycles import machine, predict, rings, waves
@@ -21,6 +21,13 @@ COMPILED_MODULES: Final = (r, rings, machine, predict, waves)
 
 _MEASURED_INSTRUCTIONS: Final = 2048  # a short loop is run for about this many, twice over
 _MOST_ITERATIONS: Final = 64
+
+# For several workgroups:
+_SHARED_STEPS: Final = 100_000
+_ITERATIONS_OF_A_START: Final = 16
+_FEWEST_STARTS: Final = 3
+_MOST_STARTS: Final = 12
+_LATENCY_SPREAD: Final = 64  # a quarter either way, far less than the traces show
 
 
 class Conditions(NamedTuple):
@@ -46,21 +53,41 @@ def _native() -> NativeFunction:
 
 
 def run(program: Program, conditions: Conditions, order: Sequence[int] = ()) -> Run:
-    """Run the ops as they come or in an `order` that keeps their dependences."""
+    """Run the ops as they come or in an `order` that keeps their dependences.
+
+    Nothing brings workgroups into step, and how they fall can decide a fifth of the time. So where
+    there are several, they are started at random several times, and memory's latency varies.
+    """
     built = build_machine(program, conditions)
     if order:
         built.order = ints(order)
+    starts, period = 1, 0
     if built.wave_count > built.siblings:
-        # Workgroups have nothing to bring them into step, so they begin spread over an iteration.
-        period = run(program, conditions._replace(launch=Launch(1, SIMDS)), order).period
-        for index in range(built.wave_count):
-            wave = built.waves[index]
-            wave.at.now += int(period * wave.first_sibling / built.wave_count)
-    _native()(built)
-    spans = [wave.measured_until - wave.measured_from for wave in built.waves[: built.wave_count]]
-    period = harmonic_mean(spans) / built.measured_iterations
-    tallies = built.tallies[: built.count]
-    return Run(period, tallies, built.wave_count * built.measured_iterations)
+        lone = conditions._replace(launch=Launch(1, SIMDS), is_staggered=False)
+        period = int(run(program, lone, order).period)
+        built.measured_iterations = min(built.measured_iterations, _ITERATIONS_OF_A_START)
+        built.warm_iterations = built.measured_iterations // 2
+        steps = built.count * built.wave_count * built.measured_iterations
+        starts = max(_FEWEST_STARTS, min(_SHARED_STEPS // steps, _MOST_STARTS))
+    spans: list[int] = []
+    draws, crew = random.Random(0), built.waves[: built.wave_count]
+    for _ in range(starts):
+        scatter(built, period, draws)
+        _native()(built)
+        spans += (wave.measured_until - wave.measured_from for wave in crew)
+    samples = len(spans) * built.measured_iterations
+    mean_span = len(spans) / sum(1 / span for span in spans) if all(spans) else 0
+    return Run(mean_span / built.measured_iterations, built.tallies[: built.count], samples)
+
+
+def scatter(built: Machine, period: int, draws: random.Random) -> None:
+    """If there are several workgroups, let them begin at random within `period` cycles."""
+    if built.wave_count > built.siblings:
+        crew = built.waves[: built.wave_count]
+        delays = [draws.randrange(period + 1) for _ in crew]
+        for wave in crew:
+            wave.delay = delays[wave.first_sibling]
+        built.latency_spread, built.random = _LATENCY_SPREAD, draws.randrange(1 << 16)
 
 
 def build_machine(program: Program, conditions: Conditions) -> Machine:
@@ -74,7 +101,7 @@ def build_machine(program: Program, conditions: Conditions) -> Machine:
     crew = [new_wave(program) for _ in range(wave_count)]
     for index, wave in enumerate(crew):
         wave.first_sibling = min(index // siblings * siblings, wave_count - siblings)
-        wave.at.signals = conditions.is_staggered and index % siblings >= (siblings + 1) // 2
+        wave.lag = conditions.is_staggered and index % siblings >= (siblings + 1) // 2
     sharers = SIMDS if launch else 1
     return Machine(
         count=count,

@@ -10,7 +10,10 @@ from mirtools.analysis.cycles import records as r
 from mirtools.analysis.cycles.operands import Operands, Place
 from mirtools.analysis.cycles.templates import Template
 from mirtools.target.cpus import Cpu
+from mirtools.target.footprint import M0
 from mirtools.target.timing import LANE_MASK_LATENCY
+
+_M0_DWORD = (M0 & -M0).bit_length() // 2
 
 Links = dict[tuple[int, int], int]  # (kind, source): amount
 
@@ -93,14 +96,18 @@ class _Linker:
         if self.final or accumulates:
             return
         spacing = producer.template.spacing
-        if not place.is_vector:
+        if place.dwords.start == _M0_DWORD and kind == r.MEMORY:
+            _raise(links, r.GAP, index, spacing.m0_read)
+        elif not place.is_vector:
             _raise(links, r.GAP, index, spacing.scalar_read if kind <= r.MATRIX else 0)
         elif kind == r.MEMORY:
             _raise(links, r.GAP, index, spacing.memory_read)
             self._link_writeback(links, index)
         elif kind == r.MATRIX:
             _raise(links, r.GAP, index, spacing.matrix_read)
-        elif not kind == producer.kind == r.TRANS:
+        elif kind == r.TRANS:
+            _raise(links, r.GAP, index, spacing.trans_read)
+        else:
             gap = spacing.lane_read if item.template.moves_lanes else spacing.vector_read
             _raise(links, r.GAP, index, gap)
 

@@ -54,14 +54,14 @@ def _delay_bound(wave: Wave, dependency: int) -> int:
     return bound(wave.at.last_salu + dependency - 8, r.DELAYED)
 
 
-def earliest(machine: Machine, wave: Wave, op: Op, now: int) -> int:
+def earliest(machine: Machine, wave: Wave, op: Op, now: int, flipped: int) -> int:
     """The `bound` that operands, units, the window and queues put on the issue of `op`."""
     limit = bound(now, 0)
     for index in range(op.first_link, op.end_results):
         link = machine.links[index]
         limit = max(limit, bound(wave.marks[link.source].issued_at + link.amount, r.DEPENDENCY))
     if op.kind <= r.MATRIX:
-        return _vector_bound(machine.units, op, limit)
+        return _vector_bound(machine.units, op.kind, op.flags ^ flipped, limit)
     if op.kind == r.MEMORY:
         return _memory_bound(machine, wave, op, limit)
     if op.flags & r.USES_SALU:
@@ -70,18 +70,18 @@ def earliest(machine: Machine, wave: Wave, op: Op, now: int) -> int:
     return limit
 
 
-def _vector_bound(units: Units, op: Op, limit: int) -> int:
-    if op.flags & r.PLAIN and limit >> r.CAUSE_BITS <= units.spare_slot:
+def _vector_bound(units: Units, kind: int, flags: int, limit: int) -> int:
+    if flags & r.PLAIN and limit >> r.CAUSE_BITS <= units.spare_slot:
         return max(limit, bound(units.spare_slot, r.ALU_BUSY))
     limit = max(limit, bound(units.valu_free, r.ALU_BUSY))
-    if op.kind != r.VALU or op.flags & r.EXCLUSIVE:
+    if kind != r.VALU or flags & r.EXCLUSIVE:
         limit = max(limit, bound(units.trans_free, r.ALU_BUSY))
-    if op.kind == r.MATRIX:
-        if op.flags & r.SCALED:
+    if kind == r.MATRIX:
+        if flags & r.SCALED:
             limit += bound(1, 0) if limit & (1 << r.CAUSE_BITS) - 1 else bound(1, r.WINDOW)
         free = bound(units.matrix_free, r.MATRIX_BUSY)
         return max(limit, free) if units.matrix_free != limit >> r.CAUSE_BITS else free
-    if op.flags & r.EXCLUSIVE:
+    if flags & r.EXCLUSIVE:
         return max(limit, bound(units.exclusive_free, r.WINDOW))
     return valu_slot(units, limit)
 
@@ -151,6 +151,7 @@ def _start_access(machine: Machine, wave: Wave, op: Op) -> None:
     latency = max(op.latency * machine.latency_scale + 128 >> 8, 1)
     if op.path != r.NONE:
         path = machine.paths[op.path]
+        latency += latency * wave.at.luck >> 8 if op.path == r.VMEM_PATH else 0
         start = max(start, path.free)
         path.free = start + (op.transfer * path.sharing + 15 >> 4)
         push(path.started, start)

@@ -24,11 +24,17 @@ def insert_missing(machine: Machine, wave: Wave, index: int) -> None:
         _switch_if_needed(at, op)
     if op.end_results != op.end_links and op.kind != r.WAIT:
         _insert_waits_and_nops(machine, wave, op)
+    if _is_unpacked(at, op):
+        at.flipped = r.EXCLUSIVE
     if op.kind == r.MEMORY:
         _join_clause(at, op.flags)
         at.delays_from = at.issued
     elif op.kind <= r.SALU and machine.inserts_delays:
         _insert_delay(machine, wave, op)
+
+
+def _is_unpacked(at: Progress, op: Op) -> bool:
+    return op.flags & r.SPLITS != 0 and at.travelled < at.shadow_end
 
 
 def note_issue(machine: Machine, wave: Wave, index: int) -> None:
@@ -38,10 +44,13 @@ def note_issue(machine: Machine, wave: Wave, index: int) -> None:
         at.trans_issued += op.kind == r.TRANS
         at.matrix_issued += op.kind == r.MATRIX
         wave.marks[index].sequence = _issued_of_kind(at, op.kind)
-        if op.flags & r.SPLITS and at.now <= machine.units.exclusive_free:
+        if op.kind == r.MATRIX:
+            at.shadow_end = at.travelled + op.window_length - 1
+        if op.flags & r.SPLITS and at.flipped:
             at.now += 1
             at.travelled += 1
             machine.units.valu_free += 1
+        at.flipped = 0
     elif op.flags & r.ENDS_REPLAY:
         at.replays_ended = at.issued
 
@@ -65,7 +74,8 @@ def estimate(machine: Machine, wave: Wave, index: int) -> int:
                 now = max(now, completion(wave.rings[counter], in_flight))
     if op.flags & r.AWAITS_SIGNAL and not op.flags & r.SIGNALS:
         now = max(now, at.signalled_at + machine.barrier_latency)
-    return earliest(machine, wave, op, now) >> r.CAUSE_BITS
+    flipped = r.EXCLUSIVE if _is_unpacked(at, op) else 0
+    return earliest(machine, wave, op, now, flipped) >> r.CAUSE_BITS
 
 
 def _awaited(machine: Machine, wave: Wave, link: Link) -> tuple[int, int]:
@@ -186,7 +196,7 @@ def _pair(machine: Machine, wave: Wave, index: int) -> None:
         if machine.links[place].source == earlier:
             return
     at.unpaired = r.NONE
-    stall_until(at, bound(machine.units.window_end + 1, r.WINDOW))
+    at.flipped = r.EXCLUSIVE
 
 
 def _join_clause(at: Progress, flags: int) -> None:

@@ -38,7 +38,7 @@ AWAITS_SIGNAL: Final = 1 << 6
 CLAUSED: Final = 1 << 7  # a run of these goes under an s_clause
 COPIES_CLAUSED: Final = 1 << 8  # likewise, but in runs of their own
 RETURNS: Final = 1 << 9  # a memory access with a result
-SPLITS: Final = 1 << 10  # a packed instruction that will be unpacked if it falls in a window
+SPLITS: Final = 1 << 10  # a packed instruction that will be unpacked in its own wave's window
 PAIRS: Final = 1 << 11  # two of these in a row become a VOPD
 PLAIN: Final = 1 << 12  # can issue together with another wave's
 SETS_PRIORITY: Final = 1 << 13
@@ -120,6 +120,7 @@ class Progress(Record):
     """Where a wave stands."""
 
     now: int
+    luck: int  # in 256ths, what vector memory adds to its latency in this iteration
     exposure: int  # how much later `now` would be with slow memory
     issued: int
     travelled: int
@@ -147,6 +148,8 @@ class Progress(Record):
     mode_pinned: int
     extras: int  # switches and waits for XCNT, which hardware may charge more for
     unpaired: int  # the last op, if it could be the first half of a VOPD
+    flipped: int  # the flags of the next op that pairing or unpacking will change
+    shadow_end: int  # the value of `travelled` at which the last matrix instruction ends
     plain_issued: int
     trans_issued: int
     matrix_issued: int
@@ -160,6 +163,8 @@ class Wave(Record):
     marks: Rows[Mark]
     # What `waves` remembers:
     first_sibling: int  # the waves of a workgroup are neighbours
+    delay: int  # cycles after which it begins
+    lag: int  # barriers that it runs behind its siblings
     place: int  # in `Machine.order`
     op: int
     arrival: int
@@ -168,6 +173,7 @@ class Wave(Record):
     iteration_start: int
     measured_from: int
     measured_until: int
+    measured_exposure: int
 
 
 @record
@@ -222,6 +228,8 @@ class Machine(Record):
     ring_count: int
     waves: Rows[Wave]
     latency_scale: int  # in 256ths
+    latency_spread: int  # in 256ths, the most `luck`
+    random: int
     barrier_latency: int
     exclusive_delay: int
     trans_holds_valu: int

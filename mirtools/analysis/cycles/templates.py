@@ -99,7 +99,7 @@ class Templates:
         if "VALU" in flags:
             return self._vector(desc, alu, instr)
         role = r.USES_SALU | (r.SETS_PRIORITY if desc.name == "S_SETPRIO" else 0)
-        return Template(self._op(r.SALU, role, alu.latency), "salu")
+        return Template(self._op(r.SALU, role, alu.latency), "salu", spacing(self.target, instr))
 
     def _control(self, desc: InstrDesc) -> Op | None:
         name, flags = desc.name, desc.flags
@@ -131,7 +131,7 @@ class Templates:
             kind, unit = r.MATRIX, "matrix"
             flags = r.SCALED if desc.name.startswith("V_WMMA_SCALE") else 0
         elif self.will_unpack and desc.name in _UNPACKED:
-            flags = r.SPLITS
+            flags |= r.SPLITS
         elif self.will_pair and timing.PAIRABLE.fullmatch(desc.name):
             flags = r.PAIRS
         elif self._timing.pairs_waves and alu.busy == 1 and "_PK_" not in desc.name:
@@ -143,7 +143,8 @@ class Templates:
         op.window_length = len(alu.window)
         op.valu_stages = sum(1 << at for at, stage in enumerate(alu.window) if stage in "IS")
         op.memory_stage = len(alu.window) - len(alu.window.lstrip("0s"))
-        if self._timing.memory_after_matrix and not self.is_expert:
+        if alu.window and self._timing.memory_after_matrix and not self.is_expert:
+            op.latency = alu.busy + self.cycles(self._timing.result_after_matrix)
             op.memory_stage = alu.busy + self.cycles(self._timing.memory_after_matrix)
         return Template(
             op,

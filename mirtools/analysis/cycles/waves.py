@@ -17,10 +17,12 @@ _NEVER: Final = 1 << 60
 # A wave that gets this many times as far as it needs to is stopped, so that none can starve.
 _MOST_LEAD: Final = 4
 _STOPPED: Final = 1 << 50
+_SETTLING: Final = 1 << 20  # cycles, more than any access takes
 
 
 def run_waves(machine: Machine) -> int:
     """Run until every wave has been measured. The wave with the fewest signals is never held."""
+    _restart(machine)
     for index in range(machine.wave_count):
         _arrive(machine, machine.waves[index])
     unmeasured = machine.wave_count
@@ -29,7 +31,7 @@ def run_waves(machine: Machine) -> int:
         for index in range(machine.wave_count):
             wave = machine.waves[index]
             if wave.at.now <= limit >> r.CAUSE_BITS and not (wave.is_held and _held(machine, wave)):
-                own = earliest(machine, wave, machine.ops[wave.op], wave.at.now)
+                own = earliest(machine, wave, machine.ops[wave.op], wave.at.now, wave.at.flipped)
                 if chosen == r.NONE or _goes_first(wave, own, machine.waves[chosen], limit):
                     chosen, limit = index, own
         unmeasured -= _advance(machine, machine.waves[chosen], limit)
@@ -101,15 +103,42 @@ def _advance(machine: Machine, wave: Wave, limit: int) -> int:
         wave.place = 0
         wave.iteration += 1
         wave.iteration_start = at.now
+        at.luck = _luck(machine, wave)
         if measured + 1 == 0:
             wave.measured_from = at.now
+            wave.measured_exposure = -at.exposure
         elif measured + 1 == machine.measured_iterations:
             wave.measured_until = at.now
+            wave.measured_exposure += at.exposure
             has_ended = 1
         elif measured == _MOST_LEAD * machine.measured_iterations:
-            at.now = _STOPPED
+            at.now += _STOPPED
     _arrive(machine, wave)
     return has_ended
+
+
+def _luck(machine: Machine, wave: Wave) -> int:
+    """Random, but the same for the waves of a workgroup, and 0 over each pair of iterations."""
+    draw = machine.random + 64 * (wave.iteration >> 1) + wave.first_sibling
+    draw = draw * 48271 % 65521
+    draw = draw * draw * 16807 % 65521
+    luck = (2 * draw - 65520) * machine.latency_spread // 65520
+    return luck if wave.iteration & 1 else -luck
+
+
+def _restart(machine: Machine) -> None:
+    """Put the waves back at the top of the loop, once all that they started is over."""
+    now = signals = 0
+    for index in range(machine.wave_count):
+        at = machine.waves[index].at
+        now, signals = max(now, at.now % _STOPPED), max(signals, at.signals)
+    for index in range(machine.wave_count):
+        wave = machine.waves[index]
+        wave.place = wave.iteration = wave.is_held = 0
+        wave.at.priority = wave.at.flipped = 0
+        wave.at.now = wave.iteration_start = now + _SETTLING + wave.delay
+        wave.at.signals = signals + wave.lag
+        wave.at.exposure = 0
 
 
 def step(machine: Machine, wave: Wave, index: int) -> None:
@@ -118,7 +147,7 @@ def step(machine: Machine, wave: Wave, index: int) -> None:
     _await(machine, wave, op, index)
     if op.flags & r.AWAITS_SIGNAL:
         stall_until(at, bound(at.signalled_at + machine.barrier_latency, r.BARRIER))
-    stall_until(at, earliest(machine, wave, op, at.now))
+    stall_until(at, earliest(machine, wave, op, at.now, at.flipped))
     issue(machine, wave, index)
     if machine.predicts:
         note_issue(machine, wave, index)

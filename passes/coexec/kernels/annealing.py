@@ -13,6 +13,7 @@ from mirtools.passes.coexec.kernels.pressure import note_places, overflow, trace
 from mirtools.passes.coexec.kernels.pricing import (
     copy,
     copy_machine,
+    crowd_price,
     random_below,
     rewind,
     run,
@@ -143,6 +144,9 @@ def _price(problem: Problem, order: Ints, low: int, high: int, ceiling: int) -> 
     if high - low < problem.count:
         return _stretch_price(problem, order, low, high)
     copy_machine(problem.machine, problem.start)
+    if problem.annealing.asks_engine:
+        lone = steady_price(problem, order, UNAFFORDABLE)
+        return crowd_price(problem, order) + (lone * problem.lone_weight >> 4)
     return steady_price(problem, order, ceiling)
 
 

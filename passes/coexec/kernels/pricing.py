@@ -8,7 +8,7 @@ neither which unit limits the loop nor how far apart its accesses should stand.
 from typing import Final
 
 from mirtools.analysis.cycles.records import RING_REACH, RING_SIZE, Machine, Ring
-from mirtools.analysis.cycles.waves import step
+from mirtools.analysis.cycles.waves import run_waves, step
 from mirtools.native import Ints
 from mirtools.passes.coexec.kernels.records import CYCLE, UNAFFORDABLE, Problem
 
@@ -52,6 +52,21 @@ def steady_price(problem: Problem, order: Ints, ceiling: int) -> int:
     if abs(second - first) <= 2 * CYCLE:
         return second
     return (second + run(problem, machine, order, 0, count)) // 2
+
+
+def crowd_price(problem: Problem, order: Ints) -> int:
+    """The price of an iteration while all the waves of the launch share the SIMD."""
+    machine = problem.crowd
+    machine.order = order
+    run_waves(machine)
+    iterations = machine.warm_iterations + machine.measured_iterations
+    problem.work += 2 * problem.count * machine.wave_count * iterations
+    price = 0
+    for index in range(machine.wave_count):
+        wave = machine.waves[index]
+        price += (wave.measured_until - wave.measured_from) * CYCLE
+        price += wave.measured_exposure * problem.exposure_price
+    return price // (machine.wave_count * machine.measured_iterations)
 
 
 def rewind(target: Machine, source: Machine, order: Ints, low: int, high: int) -> None:

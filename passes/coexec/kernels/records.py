@@ -104,6 +104,7 @@ class Annealing(Record):
     temperature: int
     lds_weight: int
     memory_weight: int
+    asks_engine: int  # price the whole loop by running all the waves of the SIMD too
 
 
 @record
@@ -127,6 +128,8 @@ class Problem(Record):
     machine: Machine
     start: Machine  # a state to go back to
     idle: Machine
+    crowd: Machine  # with all the waves
+    lone_weight: int  # in sixteenths, how much the estimate counts beside its time
     order: Ints  # what a command starts from, and what it leaves
     current: Draft
     trial: Draft
