@@ -1,5 +1,6 @@
 """Decide whether one file of assembly may stand for another. Lint must judge the second too."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, takewhile
@@ -20,6 +21,7 @@ from mirtools.target.kernel import Kernel
 
 __all__ = ["FilePair", "check_assembly", "with_lint"]
 
+_NAMES = re.compile(r"\b[vsa](?:\d+|\[\d+:\d+\])|line \d+")
 _HEADER_ALIGNMENT = ".p2align 8"
 
 
@@ -73,7 +75,8 @@ def with_lint(verdicts: list[Verdict], before: Code, after: Code) -> list[Verdic
 
 def _kind(item: lint.Finding) -> tuple[object, ...]:
     cause = item.cause and item.cause.opcode
-    return item.function, item.severity, item.rule, item.instr.opcode, cause
+    message = _NAMES.sub("", item.message)  # with its distance, so a closer pair is another fault
+    return item.function, item.severity, item.rule, item.instr.opcode, cause, message
 
 
 def _findings(

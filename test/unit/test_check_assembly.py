@@ -11,7 +11,9 @@ from check_pairs import (
     kernel_text,
 )
 
+from mirtools.check.assembly import check_assembly, with_lint
 from mirtools.cli import main
+from mirtools.target.assembly import parse_assembly
 
 READ, OTHER_READ = "ds_read_u16 v4, v0", "ds_read_u16 v5, v0 offset:4"
 WRITE = "ds_write_b32 v0, v0"
@@ -353,3 +355,11 @@ def test_an_index_may_reach_any_register(move):
     assert (
         assembly_edited(code, move, "v_movreld_b32 v4, v8; v_mov_b32 v8, 1", "gfx1250") == REFUTED
     )
+
+
+def test_a_fault_of_the_input_excuses_no_worse_one():
+    code = "v_mfma_f32_32x32x8_f16 v[16:31], v[0:1], v[0:1], 0; s_nop 3; v_not_b32 v2, v16"
+    before = parse_assembly(kernel_text(code))
+    for old, new, expected in (("v2,", "v3,", PROVED), ("s_nop 3", "s_nop 2", REFUTED)):
+        after = parse_assembly(kernel_text(code.replace(old, new)))
+        assert with_lint(check_assembly(before, after), before, after)[0].status == expected
