@@ -13,6 +13,7 @@ from mirtools.mir import Imm, MachineInstr, MemOperand
 from mirtools.target import InstrDesc, Target
 from mirtools.target.counters import is_copy, writes_lds
 from mirtools.target.sync import SYNC, WRITES, Sync, Traffic, observed_by, traffic_of
+from mirtools.target.unstated import may_store_flag
 
 Pair = tuple[int, int]
 
@@ -59,6 +60,7 @@ class Reach(NamedTuple):
     is_side_effect: bool = False
     touches: tuple[Touch, ...] = ()
     may_trap: bool = False
+    may_release: bool = False  # the global accesses before it
 
 
 def reach_of(instr: MachineInstr, target: Target) -> Reach:
@@ -72,6 +74,7 @@ def reach_of(instr: MachineInstr, target: Target) -> Reach:
         any(part.is_side_effect for part in parts),
         tuple(Touch(*item) for item in stores.items()),
         any(part.may_trap for part in parts),
+        any(part.may_release for part in parts),
     )
 
 
@@ -100,7 +103,9 @@ def _own_reach(instr: MachineInstr, desc: InstrDesc) -> Reach:
     places = tuple(place for operand in described if (place := _place_of(operand)))
     known = places if len(places) == len(described) else ()
     touches = tuple(Touch(space, is_store, known) for space in spaces)
-    return Reach(touches=touches + (Touch(_COPIED_LDS, False, in_lds),) * (LDS in spaces))
+    touches += (Touch(_COPIED_LDS, False, in_lds),) * (LDS in spaces)
+    # An operand that was made up for assembly has no size, and cannot say what is atomic.
+    return Reach(touches=touches, may_release=may_store_flag(desc) and not described[0].size)
 
 
 def _spaces_of(operand: MemOperand) -> tuple[str, ...]:
@@ -140,11 +145,20 @@ class _Space:
 
 
 def memory_order(accesses: Sequence[Reach]) -> Iterator[Pair]:
-    """Two accesses, one of them a store, that may overlap and have no side effect between them."""
+    """Two accesses, one of them a store, that may overlap and have no side effect between them.
+
+    Also a global access and a later store that may release it.
+    """
     spaces: dict[str, _Space] = defaultdict(_Space)
+    unreleased: list[int] = []
     for index, access in enumerate(accesses):
         if access.is_side_effect:
             spaces.clear()
+        if access.may_release:
+            yield from ((earlier, index) for earlier in unreleased)
+            unreleased = []
+        elif [touch.space for touch in access.touches] == [GLOBAL]:
+            unreleased.append(index)
         for touch in access.touches:
             for earlier in spaces[touch.space].conflicts(index, touch):
                 yield earlier, index

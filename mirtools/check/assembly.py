@@ -7,8 +7,9 @@ from itertools import chain, takewhile
 
 from mirtools.check import lint
 from mirtools.check.descriptor import compare_descriptors, entry_registers
+from mirtools.check.entries import compare_preload_headers, find_subroutines
 from mirtools.check.equivalence import Verdict, compare_functions, verdict_of
-from mirtools.check.findings import Finding, refuted, undecided
+from mirtools.check.findings import Finding, quote, refuted, undecided
 from mirtools.check.in_place import only_pauses_longer
 from mirtools.check.jumps import resolve_program_counter
 from mirtools.check.listing import Listing, compare_directives, compare_listings
@@ -18,11 +19,11 @@ from mirtools.target import Target
 from mirtools.target.assembly import Code
 from mirtools.target.calls import is_called
 from mirtools.target.kernel import Kernel
+from mirtools.target.unstated import binds_next
 
 __all__ = ["FilePair", "check_assembly", "with_lint"]
 
 _NAMES = re.compile(r"\b[vsa](?:\d+|\[\d+:\d+\])|line \d+")
-_HEADER_ALIGNMENT = ".p2align 8"
 
 
 def check_assembly(
@@ -92,17 +93,20 @@ def _findings(
     is_same = before.lines == after.lines or (
         not counts_on_place and old.fingerprint() == new.fingerprint()
     )
-    headers = [_preload_header(*side) for side in zip((old, new), listings, strict=True)]
     preloads = descriptor and descriptor.get("user_sgpr_kernarg_preload_length")
-    if preloads and headers[0] and headers[0] != headers[1]:
-        yield refuted("the first 256 bytes differ, which firmware that preloads arguments skips")
+    if preloads and target.hardware.skips_preload_header:
+        findings = compare_preload_headers((old, new), listings)
+        yield from (item for item in findings if item.status == "refuted" or not is_same)
     if not is_same:
+        for instr in (instr for instr in old.walk() if binds_next(instr.opcode)):
+            yield undecided(f"nothing may come between {quote(instr)} and the next instruction")
         state_as_meant(old, new, target, is_called(name, before.lines))
         for function, listing in zip((old, new), listings, strict=True):
             yield from compare_directives(listing, name)
             resolve_program_counter(function, listing.labels)
             function.blocks[0].live_ins = entry_registers(descriptor) if descriptor else ()
     if not (is_same or only_pauses_longer(old, new, target)):
+        yield from find_subroutines(old, target)
         yield from _compare_first_waits(old, new, target)
         yield from compare_functions(old, new, target, assumptions, is_final=True)
     if before.lines != after.lines:
@@ -115,19 +119,6 @@ def _as_written(function: MachineFunction) -> MachineFunction:
     for instr in function.walk():
         instr.source = instr.source and instr.source._replace(content=instr.content)
     return function
-
-
-def _preload_header(function: MachineFunction, listing: Listing) -> list[object]:
-    """The code up to the alignment that makes the second entry, and where it leads."""
-    aligned = (line for line in listing.among_code[function.name] if line.text == _HEADER_ALIGNMENT)
-    end = next(aligned, None)
-    if end is None:
-        return []
-    code = list(takewhile(lambda instr: instr.line < end.number, function.walk()))
-    entered = next((b.number for b in function.blocks if b.line > end.number), None)
-    others = [line.text for line in listing.among_code[function.name] if line.number < end.number]
-    padding = [text for text in others if "align" in text]
-    return [[(instr.opcode, instr.operands) for instr in code], entered, padding]
 
 
 def _compare_first_waits(

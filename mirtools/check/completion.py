@@ -4,11 +4,10 @@ Each access is followed through both functions at once, with its age in each. So
 iteration is told from that of the last one.
 """
 
-import re
 from bisect import bisect
 from collections.abc import Hashable, Iterator
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 from mirtools.check.addresses import Addresses
@@ -21,13 +20,14 @@ from mirtools.check.program import Block
 from mirtools.check.timeline import AWAITED, FINISHED, NEVER, OLDEST, Queues, Timeline
 from mirtools.mir import MachineInstr
 from mirtools.target import InstrDesc, Target
-from mirtools.target.counters import is_copy, is_flat
+from mirtools.target.counters import Queue, is_copy, is_flat
+from mirtools.target.footprint import Footprint
 from mirtools.target.sync import SYNC
+from mirtools.target.unstated import may_load_flag
 
 # Nothing outside the wave can tell what was in flight at these.
 _PRIVATE = ("S_SET", "S_GETPC", "S_NOP", "V_NOP", "S_DENORM", "S_ROUND", "LIFETIME_", "SI_", SYNC)
-# An acquire within a workgroup is a plain load of one of these, and then at once a wait for it.
-_FLAG_LOAD = re.compile(r"DS_READ_B(32|64)(_gfx9)?|(GLOBAL|FLAT)_LOAD_DWORD(X2)?(_SADDR)?")
+_IDLE = ("S_WAIT", "S_NOP", "S_DELAY_ALU", "S_CLAUSE", "S_SET_VGPR_MSB", "SCHED_", SYNC)
 _SYNCHRONISES, _END, _IN_LDS, _IN_VECTOR_MEMORY, _SCALAR, _COPY, _FLAT = range(7)
 
 
@@ -178,12 +178,40 @@ class BlockPair:
 
 
 def _acquires(block: Block, queues: Queues) -> Iterator[MachineInstr]:
-    counters = queues.target.hardware.counters
-    for load, wait in (pair for stretch in block.stretches for pair in pairwise(stretch.code)):
-        if wait.opcode.startswith("S_WAIT") and _FLAG_LOAD.fullmatch(load.opcode):
-            left = counters.left_in_flight(wait)
-            if all(left.get(queue) == 0 for queue in counters.joined(queues.target.desc(load))):
-                yield load
+    """Small loads with a wait for 0 at once, or with one that only a later load can explain."""
+    target = queues.target
+    counters = target.hardware.counters
+    code = [instr for stretch in block.stretches for instr in stretch.code]
+    flying: dict[MachineInstr, set[Queue]] = {}
+    flags: list[MachineInstr] = []  # that no wait has yet counted
+    for at, instr in enumerate(code):
+        if joined := counters.joined(desc := target.desc(instr)):
+            flying[instr] = set(joined)
+            flags += [instr] * may_load_flag(desc)
+        elif flying and instr.opcode.startswith("S_WAIT"):
+            left = counters.left_in_flight(instr)
+            empty = {queue for queue, count in left.items() if not count}
+            ended = [access for access, own in flying.items() if own & empty]
+            if acquired := [load for load in flags if flying[load] <= empty]:
+                is_early = _is_for_a_load(code[at + 1 :], ended, target)
+                yield from (load for load in acquired if is_early or load is code[at - 1])
+            flags = [load for load in flags if flying[load].isdisjoint(left)]
+            flying = {access: own for access, own in flying.items() if not own & empty}
+
+
+def _is_for_a_load(rest: list[MachineInstr], ended: list[MachineInstr], target: Target) -> bool:
+    """Whether the instruction after a wait needs nothing from it, and the next effect is a load."""
+    working = (instr for instr in rest if not instr.opcode.startswith(_IDLE))
+    if not (following := next(working, None)):
+        return False
+    reads, writes = Footprint.of(following)
+    if any(Footprint.of(access).writes & (reads | writes) for access in ended):
+        return False
+    for desc in map(target.desc, chain([following], working)):
+        is_access = bool(target.hardware.counters.joined(desc))
+        if is_access or "SideEffects" in desc.flags:
+            return is_access and desc.num_defs > 0
+    return False
 
 
 def compare_completion(

@@ -5,6 +5,7 @@ from typing import Final, NamedTuple
 from mirtools.mir import Imm, MachineInstr, MemOperand
 from mirtools.target import Cpu, InstrDesc
 from mirtools.target.counters import is_copy, is_flat
+from mirtools.target.unstated import may_store_flag
 
 LOAD: Final = "load"
 STORE: Final = "store"
@@ -41,11 +42,12 @@ class Effect(NamedTuple):
     described: tuple[MemOperand, ...] = ()
     is_async_copy: bool = False
     passes_copies: bool = False
+    may_release: bool = False  # the global accesses before it
 
     @property
     def family(self) -> "Effect":
         """An effect that conflicts with all that this one does, whatever its address."""
-        return Effect(self.kind, self.spaces, self.written)
+        return Effect(self.kind, self.spaces, self.written, may_release=self.may_release)
 
 
 def effect_of(instr: MachineInstr, desc: InstrDesc, cpu: Cpu, by_opcode: bool) -> Effect | None:
@@ -88,7 +90,7 @@ def access_of(instr: MachineInstr, desc: InstrDesc, cpu: Cpu) -> Effect:
     spaces = LDS if "DS" in flags else ANYWHERE if is_flat(desc) else spaces
     is_last_use = cpu.has_split_counters and policy & _HINT == _HINT_LAST_USE
     if "MayStore" in flags or is_last_use:
-        return Effect(STORE, spaces, spaces)
+        return Effect(STORE, spaces, spaces, may_release=may_store_flag(desc))
     return Effect(LOAD, spaces, 0)
 
 
@@ -97,6 +99,8 @@ def must_precede(first: Effect, second: Effect, copies_sink: bool) -> bool:
     if copies_sink and first.is_async_copy and second.passes_copies:
         return False
     if first.kind in (ORDERED, WAIT) or second.kind in (ORDERED, WAIT):
+        return True
+    if second.may_release and first.spaces == GLOBAL:
         return True
     if not (first.written & second.spaces or second.written & first.spaces):
         return False

@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 
 from mirtools.check.steps import READS_INACTIVE, SPOILS_INACTIVE
 from mirtools.target import InstrDesc
+from mirtools.target.unstated import keeps_result
 
 # LLVM 22's operand types for 32-bit integers and floats: a constant there means what a register
 # with the same bits would. In a 16-bit, 64-bit or packed operand it does not.
@@ -88,7 +89,7 @@ def form_of(desc: InstrDesc) -> Form:
         _INDEXES.search(name) is not None,
         is_opaque or leaves,
         "VOP3_OPSEL" in flags and "VOP3P" not in flags and "_t16" not in name,
-        desc.is_unknown or name.startswith("S_CMOV"),
+        desc.is_unknown or keeps_result(name),
         _IGNORES_EXEC.search(name) is not None,
         _ORDERS_SOURCES.fullmatch(name) is not None,
         int("_HI" in desc.name) if half_store else None,

@@ -78,10 +78,17 @@ def _move(builder: Builder, instr: MachineInstr, desc: InstrDesc) -> bool:
         if type(source) is not Imm:
             return False
         source = Imm((source.value + 0x8000) % 0x10000 - 0x8000)
-    if not _can_hold(builder, place, source):
+    if not _can_hold(builder, place, source) or _concerns_vccz(builder, result, source):
         return False
     builder.add(MOVE, _bits(builder, source, len(place.dwords)), builder.write(result))
     return True
+
+
+def _concerns_vccz(builder: Builder, result: Reg, source: Operand) -> bool:
+    """In wave64 a write to half of VCC leaves VCCZ stale, until VCC is moved to itself."""
+    if builder.target.wave_size != 64 or not result.name.startswith("$vcc"):
+        return False
+    return result.name != "$vcc" or (type(source) is Reg and source.name == "$vcc")
 
 
 def _packed_move(builder: Builder, instr: MachineInstr, desc: InstrDesc) -> bool:

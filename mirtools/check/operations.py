@@ -23,6 +23,7 @@ from mirtools.check.steps import (
 from mirtools.mir import BlockRef, Imm, MachineInstr, Operand, Reg, RegFlag
 from mirtools.target import InstrDesc
 from mirtools.target.msb import mode_field, with_mode
+from mirtools.target.opaque import is_opaque
 
 Fields = tuple[tuple[str, Hashable], ...]
 Source = tuple[int, Sources]  # modifiers and dwords
@@ -110,7 +111,9 @@ def translate_operation(
         sources[:2] = sources[1::-1]
         if writes_high:
             fields.append(("mirrored", True))
-    if writes_high or form.may_keep_result or ("dst_unused", _SDWA_PRESERVE) in fields:
+    # A word that we cannot read may select a part of the result.
+    may_keep = form.may_keep_result or any(map(is_opaque, operands))
+    if writes_high or may_keep or ("dst_unused", _SDWA_PRESERVE) in fields:
         sources += [(0, builder.read(Reg(op.name, 0, op.subreg), inactive)) for op in written]
     results = [dword for operand in written for dword in builder.write(operand)]
     indexes = form.indexes_registers or _is_indexed_move(instr, desc)

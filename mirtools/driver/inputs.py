@@ -5,6 +5,7 @@ import re
 from mirtools.driver.options import CompileOptions
 from mirtools.llvm.backend import Backend
 from mirtools.llvm.llc import Llc
+from mirtools.llvm.miscompiled import without_miscompiled
 from mirtools.llvm.resume import cuts
 from mirtools.llvm.resume.run import LlcInput
 from mirtools.llvm.source import Source, generic_triple, parse_source
@@ -12,6 +13,7 @@ from mirtools.llvm.toolchain import find_toolchain
 from mirtools.llvm.triton import TritonLlvm, has_triton
 from mirtools.mir import MirError, Position
 from mirtools.mir.ir import IRModule
+from mirtools.mir.text import encode
 from mirtools.passes.stage import possible_stages
 from mirtools.target import Target
 from mirtools.target.assembly import parse_assembly
@@ -34,6 +36,9 @@ def llc_input(path: str, data: bytes, options: CompileOptions) -> LlcInput:
         return LlcInput(source, start, target, _llc(source.ir, path, target, options))
     if start:
         raise MirError("the input is IR, so it cannot be resumed", Position(path), "drop -start-*")
+    is_rewritten = options.passes is None or bool(options.passes)
+    if is_rewritten and (text := without_miscompiled(source.ir.text)) != source.ir.text:
+        source = Source(path, IRModule(text), encode(text))
     target = select_target(source.ir, options.cpu, path)
     if llvm_major_of(source.ir) == LLVM_MAJOR:
         return LlcInput(source, None, target, _llc(source.ir, path, target, options))

@@ -77,7 +77,7 @@ class Compilation:
             function.name
             for function in code.module.functions
             if not _states_registers(code)
-            or obstacle_to_mending(function, code.bodies[function.name], code.target)
+            or obstacle_to_mending(function, code)
             or obstacle_to_lifting(function, code.target)
         ]
 

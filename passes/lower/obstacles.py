@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from mirtools.mir import BlockRef, MachineFunction, MachineInstr
 from mirtools.passes.lower.clauses import CLAUSE, clause_kind
+from mirtools.passes.lower.preload import has_hidden_entry
 from mirtools.passes.lower.relative import GET_PC, relative_runs
 from mirtools.target import Target
-from mirtools.target.assembly import INLINE_ASM
+from mirtools.target.assembly import INLINE_ASM, Code
 from mirtools.target.assembly.code import Body
 from mirtools.target.kernel import Kernel
 from mirtools.target.msb import SWITCH
 from mirtools.target.opaque import opaque_words, zero_bytes
+from mirtools.target.unstated import binds_next
 
 _EXPANDED = (".macro", ".rept", ".irp", ".include", ".if")
 _INDEXING = ("S_SET_GPR_IDX", "S_MOVREL", "V_MOVREL", "V_SWAPREL")
@@ -26,8 +28,11 @@ class Obstacle(NamedTuple):
     reason: str
 
 
-def obstacle_to_mending(function: MachineFunction, body: Body, target: Target) -> Obstacle | None:
+def obstacle_to_mending(function: MachineFunction, code: Code) -> Obstacle | None:
     """Why not even a wait or a nop can be added."""
+    body, target = code.bodies[function.name], code.target
+    if has_hidden_entry(function, code):
+        return Obstacle(None, "firmware enters it 256 bytes in, and its header is not llc's")
     labels = (aside for aside in body.asides if aside.kind == "label")
     for label in (aside.code for aside in labels if aside.code in body.exported):
         return Obstacle(None, f"other code may enter it at {label}")
@@ -55,6 +60,8 @@ def _hidden_meanings(function: MachineFunction, body: Body, target: Target) -> I
                 yield Obstacle(instr, "an unknown instruction may be a branch")
         elif instr.opcode.startswith(GET_PC) and instr not in explained:
             yield Obstacle(instr, "it computes an address from its own layout")
+        elif binds_next(instr.opcode):
+            yield Obstacle(instr, "it has an instruction that the next must follow at once")
         elif instr.opcode == SWITCH and INLINE_ASM in instr.flags:
             yield Obstacle(instr, "its inline assembly switches VGPR groups")
         elif instr.opcode.startswith(_STACKED_BRANCHES) or (

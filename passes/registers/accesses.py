@@ -21,8 +21,6 @@ from mirtools.target.registers import BANK_START, numbered_register
 FIRST_VIRTUAL: Final = 1536
 WIDEST_ALIGNMENT: Final = 4
 
-_PARTIAL_WRITERS = frozenset({"SDWA", "VOP3_OPSEL", "SALU"})
-
 
 class Span(NamedTuple):
     """The registers `first` to `stop - 1`. `halves` has a bit for each half that is named."""
@@ -192,7 +190,7 @@ def _replaces(instr: MachineInstr, result: Reg, desc: InstrDesc) -> bool:
     """`KILL`, and the implicit tuple on a part of a copy or spill, only adjust LLVM's liveness."""
     if desc.name == "KILL":
         return False
-    if not _PARTIAL_WRITERS.isdisjoint(desc.flags) and o.keeps_old_bits(instr, desc):
+    if o.keeps_old_bits(instr, desc):
         return False
     return not result.is_implicit or "SALU" in desc.flags or is_inline_asm(instr)
 

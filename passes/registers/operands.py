@@ -9,7 +9,9 @@ from mirtools.passes.vgpr_encoding.demands import slots_of
 from mirtools.target import InstrDesc, Target
 from mirtools.target.footprint import ties_of
 from mirtools.target.msb import GROUP_SIZE, GROUPS
+from mirtools.target.opaque import is_opaque
 from mirtools.target.packed import READS_HIGH, SDWA_PRESERVE, VOP3_WRITE_HIGH
+from mirtools.target.unstated import keeps_result
 
 # A set of banks has these bits.
 VGPR, AGPR, SGPR = 1, 2, 4
@@ -124,8 +126,10 @@ def selected_dwords(desc: InstrDesc, modifiers: int) -> int:
 
 def keeps_old_bits(instr: MachineInstr, desc: InstrDesc) -> bool:
     """Whether a part of the result's register survives, though no operand may say so."""
+    if keeps_result(desc.name) or any(map(is_opaque, instr.operands[len(desc.operands) :])):
+        return True
     if "SDWA" in desc.flags:
         return desc.imm(instr, "dst_unused") == SDWA_PRESERVE
     if "VOP3_OPSEL" in desc.flags:
         return bool((desc.imm(instr, "src0_modifiers") or 0) & VOP3_WRITE_HIGH)
-    return desc.name.startswith("S_CMOV")
+    return False

@@ -45,4 +45,5 @@ class Cpu:
     has_vop3_literals: bool
     has_sdwa: bool
     has_indexed_vgprs: bool  # s_set_gpr_idx_on
+    skips_preload_header: bool  # firmware that preloads arguments enters a kernel 256 bytes in
     packed_reads_scalar_pairs: bool  # else both halves of a packed F32 get the first SGPR

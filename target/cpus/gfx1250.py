@@ -26,5 +26,6 @@ GFX1250 = Cpu(
     has_vop3_literals=True,
     has_sdwa=False,
     has_indexed_vgprs=False,
+    skips_preload_header=False,
     packed_reads_scalar_pairs=False,
 )

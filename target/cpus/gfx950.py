@@ -26,5 +26,6 @@ GFX950 = Cpu(
     has_vop3_literals=False,
     has_sdwa=True,
     has_indexed_vgprs=True,
+    skips_preload_header=True,
     packed_reads_scalar_pairs=True,
 )

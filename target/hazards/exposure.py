@@ -17,6 +17,7 @@ from mirtools.target.footprint import (
 from mirtools.target.hazards.rule import SCALAR_RESULTS, Role, Rule, Slot, When
 from mirtools.target.hazards.traits import HW_SCRATCH_BASE, Trait, hardware_register, traits_of
 from mirtools.target.opcodes import InstrDesc
+from mirtools.target.unstated import keeps_result
 
 ALU_WAIT = "S_WAITCNT_DEPCTR"
 
@@ -83,6 +84,8 @@ class _Profile:
                     results |= register_set(operand.name)
                 else:
                     sources |= register_set(operand.name)
+        if keeps_result(desc.name):
+            sources |= results
         if traits & Trait.UNKNOWN and desc.is_unknown:
             results = sources = results | sources
         self.results, self.sources, self.inputs = results, sources, sources | inputs

@@ -15,12 +15,13 @@ from mirtools.check.assembly import check_assembly, with_lint
 from mirtools.cli import main
 from mirtools.target.assembly import parse_assembly
 
-READ, OTHER_READ = "ds_read_u16 v4, v0", "ds_read_u16 v5, v0 offset:4"
+# Too wide to be atomic, so a wait after one is no acquire.
+READ, OTHER_READ = "ds_read2_b32 v[4:5], v0", "ds_read2_b32 v[8:9], v0 offset0:4"
 WRITE = "ds_write_b32 v0, v0"
-LOAD, STORE = "global_load_ushort v6, v0, s[0:1]", "global_store_dword v0, v0, s[2:3]"
+LOAD, STORE = "buffer_load_dword v6, v0, s[0:3], 0 offen", "global_store_dword v0, v0, s[2:3]"
 COPY = "buffer_load_dword v0, s[0:3], 0 offen lds"
 DRAIN = "s_waitcnt vmcnt(0) lgkmcnt(0)"
-SHOW = "; ".join([DRAIN, *(f"global_store_dword v0, v{n}, s[4:5]" for n in (4, 5, 6))])
+SHOW = "; ".join([DRAIN, *(f"global_store_dword v0, v{n}, s[4:5]" for n in (4, 8, 6))])
 
 
 def swapped(first, second, rest=SHOW):
@@ -32,7 +33,7 @@ def swapped(first, second, rest=SHOW):
     [
         (READ, OTHER_READ, PROVED),
         (READ, STORE, PROVED),
-        (LOAD, WRITE, PROVED),
+        (LOAD, "ds_write2_b32 v0, v0, v0", PROVED),
         (LOAD, COPY, PROVED),
         (READ, WRITE, REFUTED),
         (LOAD, STORE, REFUTED),

@@ -27,7 +27,7 @@ def as_mir(
     target, remarks = code.target, []
     for function in code.module.functions:
         body = code.bodies[function.name]
-        obstacle = obstacle_to_mending(function, body, target)
+        obstacle = obstacle_to_mending(function, code)
         obstacle = obstacle or obstacle_to_lifting(function, target)
         insert_marks(function, body)
         if lifts and obstacle:

@@ -112,7 +112,7 @@ class _Improver:
         source, target = self.source, self.code.target
         liftable = []
         for name, function in source.functions.items():
-            if obstacle := obstacle_to_mending(function, self.code.bodies[name], target):
+            if obstacle := obstacle_to_mending(function, self.code):
                 self.remarks.append(obstacle_remark(function, "left as it is", obstacle))
                 self.mends[name], self.faults[name] = None, obstacle.reason
             elif not self.passes or (self.must_gain and not source.figures[name].can_gain):

@@ -13,6 +13,7 @@ from mirtools.mir import BlockRef, MachineBasicBlock, MachineFunction
 from mirtools.passes import Pass, Remark, Stage
 from mirtools.passes.lower import Lift, Lower, lower, mend
 from mirtools.passes.lower.marks import insert_marks
+from mirtools.passes.lower.preload import header_length
 from mirtools.passes.options import OptionValue, configure
 from mirtools.target.assembly import Code
 from mirtools.target.calls import is_called
@@ -135,7 +136,7 @@ def _editable(
     """The preload header, and a copy of the rest with its marks."""
     function = original.clone()
     insert_marks(function, code.bodies[function.name])
-    header = function.blocks[: _header_length(original, code)]
+    header = function.blocks[: header_length(original, code)]
     del function.blocks[: len(header)]
     return header, function
 
@@ -148,23 +149,6 @@ def _with_header(header: list[MachineBasicBlock], function: MachineFunction) -> 
         _renumber(function, number, unused + number)
     function.blocks[:0] = header
     return function
-
-
-def _header_length(function: MachineFunction, code: Code) -> int:
-    """The blocks that load a kernel's arguments where the firmware does not preload them.
-
-    Firmware that does enters 256 bytes further on, where the header's branch leads.
-    """
-    texts = code.bodies[function.name].blocks
-    first = function.blocks[0]
-    if not first.instructions or first.instructions[-1].opcode != "S_BRANCH":
-        return 0
-    numbers = [block.number for block in function.blocks]
-    length = numbers.index(first.successors[0].number) if first.successors else 0
-    asides = [aside for text in texts[1 : length + 1] for aside in text.heading]
-    is_aligned = any(aside.code.split()[:2] == [".p2align", "8"] for aside in asides)
-    is_skipped = not any(block.instructions for block in function.blocks[1:length])
-    return length if is_aligned and is_skipped else 0
 
 
 def _renumber(function: MachineFunction, old: int, new: int) -> None:

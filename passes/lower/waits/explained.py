@@ -8,17 +8,9 @@ from mirtools.passes.lower.waits.demands import is_padding
 from mirtools.target import Target
 from mirtools.target.counters import ALU_WAIT, NO_ALU_WAIT
 from mirtools.target.footprint import VECTOR_REGISTERS, Footprint
+from mirtools.target.unstated import may_load_flag
 
 _ARRIVE: Final = "DS_ATOMIC_ASYNC_BARRIER_ARRIVE_B64"
-# An atomic load has one of these opcodes, and within a workgroup nothing else marks it.
-_FLAG_LOADS: Final = tuple(
-    f"{load}{form}" for load in ("DS_READ_B32", "DS_READ_B64") for form in ("", "_gfx9")
-) + tuple(
-    f"{space}_LOAD_DWORD{width}{form}"
-    for space in ("GLOBAL", "FLAT")
-    for width in ("", "X2")
-    for form in ("", "_SADDR")
-)
 
 Gap = tuple[MachineInstr | None, list[MachineInstr], MachineInstr | None]
 
@@ -38,7 +30,7 @@ def _gaps(block: MachineBasicBlock, target: Target) -> Iterator[Gap]:
 
 
 def deliberate_waits(function: MachineFunction, target: Target) -> Iterator[MachineInstr]:
-    """Those that directly follow a load of one or two words, as the wait of an acquire does.
+    """Those that may be an acquire's, after a load of two words or less.
 
     Also that of the header which loads the arguments where firmware does not preload them.
     """
@@ -47,9 +39,40 @@ def deliberate_waits(function: MachineFunction, target: Target) -> Iterator[Mach
         for above, waits, below in _gaps(block, target):
             if block is function.blocks[0] and below and below.opcode == "S_BRANCH":
                 yield from waits
-            elif above and above.opcode in _FLAG_LOADS:
+            elif above and may_load_flag(target.desc(above)):
                 own = {counters.counter_of[queue] for queue in counters.joined(target.desc(above))}
                 yield from (wait for wait in waits if not own.isdisjoint(counters.counts(wait)))
+        yield from _early_waits(block, target)
+
+
+def _early_waits(block: MachineBasicBlock, target: Target) -> Iterator[MachineInstr]:
+    """Those that finish such a load before a load that needs none of the results."""
+    counters = target.hardware.counters
+    loaded: dict[str, int] = {}  # by counter, the registers since it was last 0
+    flagged: set[str] = set()
+    open_waits: list[tuple[MachineInstr, int]] = []
+    is_next = False  # whether only padding has followed them
+    for instr in block.walk():
+        if is_padding(instr, target):
+            for counter in (name for name, count in counters.counts(instr).items() if not count):
+                open_waits += [(instr, loaded[counter])] if counter in flagged else []
+                is_next |= counter in flagged
+                flagged.discard(counter)
+                loaded.pop(counter, None)
+            continue
+        desc = target.desc(instr)
+        if is_next:
+            reads, writes = Footprint.of(instr)
+            open_waits = [item for item in open_waits if not item[1] & (reads | writes)]
+            is_next = False
+        queues = counters.joined(desc)
+        if queues and desc.num_defs:
+            yield from (wait for wait, _ in open_waits)
+        if queues or "SideEffects" in desc.flags:
+            open_waits = []
+        for counter in map(counters.counter_of.__getitem__, queues):
+            loaded[counter] = loaded.get(counter, 0) | Footprint.of(instr).writes
+            flagged.update([counter] if may_load_flag(desc) else ())
 
 
 def register_counters(
