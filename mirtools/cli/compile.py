@@ -17,7 +17,6 @@ from mirtools.cli.toolchain import add_llc, fetch_if_missing
 from mirtools.driver.batch import compile_each
 from mirtools.driver.options import EXTENSIONS, CompileOptions, FileType, filetype_of
 from mirtools.driver.result import CompileResult
-from mirtools.driver.workers import worker_processes
 from mirtools.llvm.files import write_output, write_outputs
 from mirtools.llvm.toolchain import find_toolchain
 from mirtools.llvm.triton import has_triton
@@ -89,7 +88,11 @@ def _compile(
         options = replace(options, progress=progress)
     with ExitStack() as stack:
         stack.callback(progress.clear)
-        executor = stack.enter_context(worker_processes(workers)) if workers > 1 else None
+        executor = None
+        if workers > 1:
+            from mirtools.driver.workers import worker_processes
+
+            executor = stack.enter_context(worker_processes(workers))
         for item in compile_each(arguments.files, options, executor):
             progress.clear()
             yield item
