@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from common import TIME_LIMIT, llc_command
 from random_kernels import MOST_RESULTS, TABLE_SIZE, RandomKernel, Statement, random_kernel
+from random_statements import ir_of
 
 from mirtools import CompileOptions, KernelFault, MirError, compile_text
 from mirtools.driver.assembly import compile_assembly
@@ -36,7 +37,7 @@ def llc_assembly(ir: str, cpu: str, *flags: str) -> str:
 
 def cautious_assembly(kernel: RandomKernel) -> str:
     """llc 22 at times gets a VGPR group or a wait wrong. This has one group, and every wait."""
-    ir = kernel.ir().replace("#0 = {", '#0 = { "amdgpu-waves-per-eu"="4,4"')
+    ir = ir_of(kernel).replace("#0 = {", '#0 = { "amdgpu-waves-per-eu"="4,4"')
     return llc_assembly(ir, kernel.cpu, "-amdgpu-waitcnt-forcezero")
 
 
@@ -56,7 +57,7 @@ def results(assembly: str, threads: int, timing: Timing) -> list[bytes]:
 
 def judge(kernel: RandomKernel, is_from_assembly: bool) -> tuple[str, str, dict[str, str]]:
     """The kind of outcome, what there is to say of it, and the texts that were made."""
-    ir = kernel.ir()
+    ir = ir_of(kernel)
     theirs = llc_assembly(ir, kernel.cpu)
     texts = {".ll": ir, ".llc.s": theirs}
     try:

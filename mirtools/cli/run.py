@@ -9,8 +9,8 @@ from mirtools.execute import Outcome, RunOptions, Trial
 from mirtools.execute.arrays import scalar_bytes
 from mirtools.execute.faults import Fault
 from mirtools.execute.launch import Launch, Triple
+from mirtools.execute.outcome import Coverage, Difference, Inputs
 from mirtools.execute.program import kernel_names
-from mirtools.execute.trial import Coverage, Difference, Inputs
 from mirtools.execute.workgroup import SgprScale
 from mirtools.llvm.files import write_outputs
 from mirtools.llvm.reading import load_code

@@ -4,8 +4,9 @@ This shares the reader and the tables with the rest of mirtools, and no semantic
 """
 
 from mirtools.execute.faults import Fault, Inconclusive, KernelFault
+from mirtools.execute.outcome import Outcome
 from mirtools.execute.search import RunOptions
-from mirtools.execute.trial import Outcome, Trial, find_bank_conflicts, run_codes
+from mirtools.execute.trial import Trial, find_bank_conflicts, run_codes
 
 __all__ = [
     "Fault",

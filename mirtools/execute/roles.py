@@ -30,6 +30,7 @@ from mirtools.execute.filling import (
 )
 from mirtools.execute.launch import ARGUMENTS_BASE, Launch
 from mirtools.execute.memory import MOST_BUFFERS, buffer_base, buffer_number
+from mirtools.execute.numbers import Array
 from mirtools.execute.wave import EXEC, SCALARS, Flow, Op, Slots, Wave
 
 Trace = tuple[int, int, int]  # copy of, sum with, depends on
@@ -250,9 +251,7 @@ class Tracer:
         for slot, trace in zip(loaded, new, strict=False):
             traces[slot] = trace
 
-    def _load(
-        self, addresses: "np.ndarray[tuple[int], np.dtype[np.int64]]", dwords: int
-    ) -> list[Trace]:
+    def _load(self, addresses: Array, dwords: int) -> list[Trace]:
         address = int(addresses[0])
         number = buffer_number(address)
         if number < 0:
@@ -270,12 +269,8 @@ class Tracer:
         """Raises Learned if a role may explain it. Else returns what the address depends on."""
         traces, flow = self.registers(wave), wave.op.flows[0]
         depends = _union(traces, flow.addresses, 2)
-        highs = [slots[1:2] for slots in flow.addresses]
-        for source in sources_of(_union(traces, highs, 1) & self._maybe_high):
-            if POINTER in self.roles.get(source, ()):
-                break
-        else:
-            summed = _union(traces, highs, 1) & self._maybe_high
+        summed = _union(traces, [slots[1:2] for slots in flow.addresses], 1) & self._maybe_high
+        if not any(POINTER in self.roles.get(source, ()) for source in sources_of(summed)):
             self._learn(POINTER, summed & -summed)
         self._decides(depends)
         for source in sources_of(depends & self._maybe_high):

@@ -88,3 +88,9 @@ def _dword(image: _Image, byte: int) -> int | None:
 
 def _last_store(buffer: MadeUpBuffer, byte: int) -> Store | None:
     return next((store for store in reversed(buffer.stores) if byte in _octets(store)), None)
+
+
+def has_variety(buffers: list[MadeUpBuffer]) -> bool:
+    """False if all that was stored is one number, such as 0 or a NaN."""
+    stored = b"".join(store.data.tobytes() for buffer in buffers for store in buffer.stores)
+    return len(stored) <= 8 or stored[8:] != stored[:-8]

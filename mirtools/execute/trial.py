@@ -2,78 +2,22 @@
 
 import struct
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from dataclasses import replace
 
 from mirtools.execute.arrays import check_launch
 from mirtools.execute.banks import BankConflict, measure
 from mirtools.execute.faults import Fault, Inconclusive, OverBudget, Place, WildAccess
 from mirtools.execute.filling import ARGUMENT, DOUBLE, FLOAT, Filling, Roles, pointer_dwords
 from mirtools.execute.launch import Triple
+from mirtools.execute.outcome import Coverage, Difference, Inputs, Outcome
 from mirtools.execute.program import Program, kernel_names
 from mirtools.execute.search import FIRST_FILLINGS, Goals, Run, RunOptions, Search
-from mirtools.execute.stores import Mismatch, first_mismatch
+from mirtools.execute.stores import Mismatch, first_mismatch, has_variety
 from mirtools.execute.workgroup import EARLY, LATE, Findings, Timing
 from mirtools.mir import MirError, Position
 from mirtools.target.assembly import Code
 
-Status = Literal["clean", "fault", "different", "inconclusive"]
 _QUICK_STEPS = 12_000
-
-
-class Inputs(NamedTuple):
-    """A filling, as a user would give it. A buffer or a structure has no value."""
-
-    workgroup_id: Triple
-    arguments: dict[int, int | float]
-
-    def __str__(self) -> str:
-        given = "".join(f" --arg {index}={value!r}" for index, value in self.arguments.items())
-        return f"in workgroup {self.workgroup_id}" + f", with{given}" * bool(given)
-
-
-class Difference(NamedTuple):
-    """The first dword that two kernels leave different. None: that kernel did not store it."""
-
-    inputs: Inputs
-    argument: int | None  # that points to the buffer
-    offset: int
-    values: tuple[int | None, int | None]
-    lines: tuple[int | None, int | None]
-    differing_bytes: int
-
-
-class Coverage(NamedTuple):
-    """Each count is a pair: reached, and all."""
-
-    instructions: tuple[int, int]
-    matrix_instructions: tuple[int, int]
-    loops: tuple[int, int]
-    unreached_loops: list[int]  # their lines
-
-
-@dataclass
-class Outcome:
-    """`coverage`, `bank_conflicts` and `open_barriers` have an entry for each file."""
-
-    kernel: str
-    faults: list[Fault] = field(default_factory=list)
-    difference: Difference | None = None
-    doubt: str = ""  # why a clean result would not be conclusive
-    is_equal: bool = False  # two files were compared, and stored the same
-    notes: list[str] = field(default_factory=list)
-    inputs: list[Inputs] = field(default_factory=list)
-    stored_bytes: int = 0
-    coverage: list[Coverage] = field(default_factory=list)
-    bank_conflicts: list[list[BankConflict]] = field(default_factory=list)
-    # The lines of barriers that a wave reached with an LDS instruction in flight, race or not.
-    open_barriers: list[list[int]] = field(default_factory=list)
-
-    @property
-    def status(self) -> Status:
-        if self.difference:
-            return "different"
-        return "fault" if self.faults else "inconclusive" if self.doubt else "clean"
 
 
 def run_codes(
@@ -183,6 +127,9 @@ class Trial:
             subject.note(fatal)
         if not self.pairs and not self.doubt:
             self.doubt = _doubt(search.setback)
+        is_blind = not any(has_variety(early.buffers) for early, _ in self.pairs)
+        if is_blind and search.goals.matrix & search.covered and not self.doubt:
+            self.doubt = "every filling stored one value throughout, which may hide the products"
 
     def _run(self, subject: _Subject, filling: Filling, timing: Timing) -> Run:
         run = Run(subject.program, self.roles, filling, timing, self.options)
@@ -204,6 +151,7 @@ class Trial:
         fault = _unstable(self.subject, *pair)
         if fault and self.pairs:
             where = f"{fault.path}:{fault.place.line}"
+            self.subject.reached = {at for early, _ in self.pairs for at in early.reached}
             self.notes.append(f"not compared {self._inputs(pair[0])}: at {where}, {fault.message}")
             return
         if fault:

@@ -171,3 +171,20 @@ def test_a_code_object_runs_as_its_assembly_does(tmp_path):
     command = [tool("llvm-mc"), "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx950", "-filetype=obj"]
     subprocess.run([*command, "k.s", "-o", "k.o"], cwd=tmp_path, check=True, timeout=TIME_LIMIT)
     assert main(["run", str(tmp_path / "k.s"), str(tmp_path / "k.o"), "--kernel=rows"]) == 0
+
+
+def test_products_that_all_come_out_the_same_prove_nothing(run):
+    body = """
+        global_load_dwordx2 v[2:3], v1, s[4:5]
+        s_waitcnt vmcnt(0)
+        v_mfma_f32_16x16x16_f16 v[4:7], v[2:3], v[2:3], 0
+        v_mul_f32 v4, {}, v4
+        global_store_dword v1, v4, s[6:7]"""
+    assert run(body.format("0x7fc00000"))[0] == 3
+    assert run(body.format("2.0"))[0] == 0
+
+
+def test_a_file_saved_on_windows_runs_the_same(tmp_path):
+    (tmp_path / "a.s").write_text(kernel_text(ADD))
+    (tmp_path / "b.s").write_text(kernel_text(ADD), encoding="utf-8-sig", newline="\r\n")
+    assert main(["run", str(tmp_path / "b.s"), str(tmp_path / "a.s")]) == 0
