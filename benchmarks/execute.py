@@ -26,7 +26,7 @@ from common import (
     print_table,
 )
 
-from mirtools import compile_file
+from mirtools import CompileOptions, compile_file
 from mirtools.analysis import Analyses
 from mirtools.execute import RunOptions, Trial
 from mirtools.target.assembly import Code, parse_assembly
@@ -46,7 +46,9 @@ class Subject(NamedTuple):
 def subjects(directory: Path | None, patterns: list[str], scratch: Path) -> Iterator[Subject]:
     if directory is None:
         for kernel in kernels(patterns):
-            (scratch / "kernel.s").write_bytes(compile_file(kernel.path).output)
+            (scratch / "kernel.s").write_bytes(
+                compile_file(kernel.path, CompileOptions(cpu=kernel.cpu)).output
+            )
             yield Subject(kernel.name, scratch / "kernel.s", kernel.path, None)
         return
     with (directory / "index.tsv").open() as index:

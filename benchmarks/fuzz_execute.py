@@ -36,9 +36,11 @@ def llc_assembly(ir: str, cpu: str, *flags: str) -> str:
 
 
 def cautious_assembly(kernel: RandomKernel) -> str:
-    """llc 22 at times gets a VGPR group or a wait wrong. This has one group, and every wait."""
-    ir = ir_of(kernel).replace("#0 = {", '#0 = { "amdgpu-waves-per-eu"="4,4"')
-    return llc_assembly(ir, kernel.cpu, "-amdgpu-waitcnt-forcezero")
+    """llc 22 at times gets a VGPR group wrong, and on the other CPUs a wait after an LDS DMA."""
+    if kernel.cpu != "gfx1250":
+        return llc_assembly(ir_of(kernel), kernel.cpu, "-amdgpu-waitcnt-forcezero")
+    one_group = '#0 = { "amdgpu-waves-per-eu"="4,4"'
+    return llc_assembly(ir_of(kernel).replace("#0 = {", one_group), kernel.cpu)
 
 
 def results(assembly: str, threads: int, timing: Timing) -> list[bytes]:

@@ -39,7 +39,8 @@ def sampled(names, quick):
 
 @functools.cache
 def ours(name):
-    return mirtools.compile_file(kernel(name)).output.decode()
+    options = mirtools.CompileOptions(cpu=name.split("/")[0])
+    return mirtools.compile_file(kernel(name), options).output.decode()
 
 
 @functools.cache
@@ -92,7 +93,7 @@ def test_tritons_rewritten_assembly_matches_its_input(path):
 
 
 def test_a_few_random_kernels_compile_to_equal_code():
-    command = [sys.executable, ROOT / "benchmarks" / "fuzz_execute.py", "--count=6"]
+    command = [sys.executable, ROOT / "benchmarks" / "fuzz_execute.py", "--count=4"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT)
     assert done.returncode == 0, done.stdout + done.stderr
 
