@@ -30,7 +30,7 @@ from mirtools.target import Target
 _PHASES = ("SCHED_BARRIER", "SCHED_GROUP_BARRIER", "IGLP_OPT", "S_SETPRIO")
 _NOT_COPIED = ("INLINEASM", "EH_LABEL", "S_GETPC", "S_GET_PC")
 _STUCK = "nothing at its end can move, or fits the registers once it has"
-_FEWEST_COPIES = 4  # that are worth a loop of twice the size
+_COPY_SHARE = 0.05  # of its instructions, which a loop must lose to be worth twice the size
 
 
 class _Version(NamedTuple):
@@ -121,14 +121,15 @@ class PipelineLoops(Pass):
     def _unrolled(self, loop: Loop, context: Context) -> _Version | None:
         """With two iterations, a value and its successor can take turns in two registers."""
         copies = _copies(loop, context.function)
-        if not self.unroll or copies < _FEWEST_COPIES:
+        wanted = _COPY_SHARE * len(_code_of(loop, context.function))
+        if not self.unroll or copies < wanted:
             return None
         if (rotated := _rotated(loop, context, Tails.moves, unrolls=True)) is None:
             return None
         function = rotated[0]
         CoalesceCopies().run(function, replace(context, function=function, remarks=[]))
         doubled = Analyses.of(function, context.target).loops.innermost(loop.header)
-        is_saving = doubled and _copies(doubled, function) < 2 * copies
+        is_saving = doubled and copies - _copies(doubled, function) / 2 >= wanted
         return _Version(function, "unrolled by two to save copies", 2) if is_saving else None
 
 
