@@ -19,7 +19,7 @@ ARGUMENT, BUFFER, WORKGROUP = "argument", "buffer", "workgroup"
 Source = tuple[str, int]
 
 # What runs have shown a source to be. Without any, it is an integer argument or a buffer of data.
-POINTER, FLOAT, HALF, DOUBLE, WIDE = "pointer", "float", "half", "double", "wide"
+POINTER, FLOAT, COUNT, DOUBLE, WIDE = "pointer", "float", "count", "double", "wide"
 SIZES, OFFSETS, INDICES, SCALES = "sizes", "offsets", "indices", "scales"
 Roles = dict[Source, frozenset[str]]
 

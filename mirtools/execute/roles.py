@@ -15,6 +15,7 @@ import numpy as np
 from mirtools.execute.filling import (
     ARGUMENT,
     BUFFER,
+    COUNT,
     DOUBLE,
     FLOAT,
     INDICES,
@@ -47,6 +48,7 @@ _SUM = re.compile(r"[SV]_(ADD|ADDC|LSHL_ADD|AND|OR|BITSET1|MAD|MAD_NC)_(CO_)?[UI
 _WIDE_USE = re.compile(
     r"[SV]_(CMP_\w+|ADD|SUB|MUL|LSHL|LSHLREV|LSHL_ADD)_[UIB]64|._(ADDC|SUBB)_U32"
 )
+_COUNTING = re.compile(r"[SV]_(CMPK?_[LG][TE]|ADD|SUB|MUL|MUL_LO|MIN|MAX)_[UI]32")
 _MEMORY = re.compile(r"(GLOBAL|BUFFER|FLAT|SCRATCH|DS|TENSOR|S_LOAD|S_BUFFER)_(?!B?PERMUTE|SWIZ)")
 _MOST_TRIPS = 20
 LEAST_SIZE = 3  # to which a size that makes a loop long is reduced
@@ -75,7 +77,7 @@ def sources_of(bits: int) -> list[Source]:
 
 @cache
 def _kind(name: str) -> tuple[bool, ...]:
-    return tuple(bool(each.match(name)) for each in (_MEMORY, _MOVE, _SUM, _WIDE_USE))
+    return tuple(bool(each.match(name)) for each in (_MEMORY, _MOVE, _SUM, _WIDE_USE, _COUNTING))
 
 
 class Tracer:
@@ -126,9 +128,18 @@ class Tracer:
             for source in sources_of(new):
                 self._give(source, role)
 
+    def _learn_count(self, bits: int) -> None:
+        """Integer arithmetic outweighs a use as a float, which may be a packed one's idle half."""
+        for source in sources_of(bits & ~self._known[COUNT]):
+            before = self.roles.get(source, frozenset())
+            self.roles[source] = before - {FLOAT} | {COUNT}
+            if FLOAT in before:
+                raise Learned
+        self._known[COUNT] |= bits
+
     def _give(self, source: Source, role: str) -> None:
         before = self.roles.get(source, frozenset())
-        if role not in before:
+        if role not in before and not (role == FLOAT and COUNT in before):
             self.roles[source] = before | {role}
             self.has_learned = True
             # Other roles change no address or branch, so the run may go on to learn more.
@@ -154,7 +165,7 @@ class Tracer:
 
     def _follow(self, wave: Wave, op: Op, position: int, traces: list[Trace]) -> None:
         for flow in op.flows:
-            is_memory, is_move, is_sum, is_wide = _kind(flow.name)
+            is_memory, is_move, is_sum, is_wide, is_counting = _kind(flow.name)
             if is_memory:
                 self._access(wave, flow, traces)
             elif flow.floats or flow.scales:
@@ -162,6 +173,8 @@ class Tracer:
             elif flow.name.startswith("S_CBRANCH"):
                 self._branch(wave, position, _union(traces, flow.sources, 2))
             elif flow.results:
+                if is_counting:
+                    self._learn_count(_union(traces, flow.sources, 0) & self._values)
                 if is_wide:
                     highs = [
                         slots[-1:] for slots in flow.sources if len(slots) == 2 or "32" in flow.name

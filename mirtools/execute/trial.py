@@ -7,7 +7,7 @@ from dataclasses import replace
 from mirtools.execute.arrays import check_launch
 from mirtools.execute.banks import BankConflict, measure
 from mirtools.execute.faults import Fault, Inconclusive, OverBudget, Place, WildAccess
-from mirtools.execute.filling import ARGUMENT, DOUBLE, FLOAT, Filling, Roles, pointer_dwords
+from mirtools.execute.filling import ARGUMENT, COUNT, DOUBLE, FLOAT, Filling, Roles, pointer_dwords
 from mirtools.execute.launch import Triple
 from mirtools.execute.outcome import Coverage, Difference, Inputs, Outcome
 from mirtools.execute.program import Program, kernel_names
@@ -113,11 +113,11 @@ class Trial:
         search = Search(subject.program, self.roles, self.options)
         search.covered |= subject.reached
         try:
-            found = [(run, dict(self.roles)) for run in search.runs()]
+            found = [(run, self._effective_roles()) for run in search.runs()]
             earlier = [early.filling for early, _ in self.pairs]
             self.pairs = [self._pair(self.subject, filling) for filling in earlier]
             for run, roles in found:
-                is_current = subject is self.subject and roles == self.roles
+                is_current = subject is self.subject and roles == self._effective_roles()
                 self._add(self._pair(self.subject, run.filling, run if is_current else None))
         except Inconclusive as error:
             self.doubt = _doubt(error)
@@ -130,6 +130,10 @@ class Trial:
         is_blind = not any(has_variety(early.buffers) for early, _ in self.pairs)
         if is_blind and search.goals.matrix & search.covered and not self.doubt:
             self.doubt = "every filling stored one value throughout, which may hide the products"
+
+    def _effective_roles(self) -> Roles:
+        """Those that change a filling. A count is what an argument is anyway."""
+        return {source: role for source, role in self.roles.items() if role != {COUNT}}
 
     def _run(self, subject: _Subject, filling: Filling, timing: Timing) -> Run:
         run = Run(subject.program, self.roles, filling, timing, self.options)
