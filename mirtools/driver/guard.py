@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from mirtools.analysis import Analyses
 from mirtools.driver.assembly import default_passes
 from mirtools.driver.assembly.improve import REWRITTEN
 from mirtools.driver.measure import Figures, measure
@@ -18,20 +17,22 @@ from mirtools.driver.result import FunctionResult
 from mirtools.driver.runner import dropped_passes
 from mirtools.driver.safety import ENCODING_PASSES
 from mirtools.driver.steps import Step, schedule
+from mirtools.driver.symptoms import (
+    copies_agprs_in_loop,
+    loads_behind_stores,
+    may_have_uniform_scale,
+)
 from mirtools.llvm.process import CompileError
 from mirtools.llvm.resume import cuts
-from mirtools.mir import MachineFunction
 from mirtools.passes import Pass, Remark, Stage
 from mirtools.passes.base import RemarkKind
 from mirtools.passes.options import configure
 from mirtools.passes.registry import Registry
 from mirtools.target.assembly import Code
-from mirtools.target.footprint import NUMBERED_REGISTERS, VECTOR_REGISTERS, Footprint
 
 ALL_PASSES, LATE_PASSES, SAFE_LOWERING = "all passes", "late passes", "safe lowering"
 
 _SCALE_PASS = "si-materialize-wmma-scale"
-_SCALARS = NUMBERED_REGISTERS & ~VECTOR_REGISTERS
 _VGPR_FORM = "-amdgpu-mfma-vgpr-form"
 
 
@@ -80,7 +81,14 @@ class _Guard:
             ours = Plan(late)
         elif compilation.input.backend.is_llc:
             looping = [name for name in compilation.unliftable() if self.before[name].loops]
-            ours = Plan(late, back_half, self.flags).for_functions(looping)
+            code = compilation.straight()
+            serial = [
+                item.name for item in code.module.functions if loads_behind_stores(item, code)
+            ]
+            ordering = Plan([step for step in late if step.rewrite.scheduling])
+            in_llc = ordering.for_functions([name for name in serial if name not in looping]).steps
+            in_llc = [*in_llc, *Plan(late).for_functions(looping).steps]
+            ours = Plan(in_llc, back_half, self.flags)
         else:
             own, lifted = _by_stage(own)
             ours = Plan([], [*back_half, *(step.rewrite for step in lifted)])
@@ -143,7 +151,7 @@ class _Guard:
         compilation = self.compilation
         is_given = any(_VGPR_FORM in flag for flag in compilation.options.llc_flags)
         is_llc_on_ir = compilation.input.cut is None and compilation.input.backend.is_llc
-        if is_given or not is_llc_on_ir or not _copies_agprs_in_loop(compilation.straight()):
+        if is_given or not is_llc_on_ir or not copies_agprs_in_loop(compilation.straight()):
             return ()
         try:
             after = self._measure(compilation.straight((_VGPR_FORM,)))
@@ -162,7 +170,7 @@ class _Guard:
     def _scale_pass(self) -> list[Pass]:
         """Hardware may read only the low byte of an SGPR scale, so its bytes must be equal."""
         functions = self.compilation.straight().module.functions
-        has_work = any(map(_may_have_uniform_scale, functions))
+        has_work = any(map(may_have_uniform_scale, functions))
         if not (has_work and self.compilation.input.backend.is_llc):
             return []
         options = {f"{_SCALE_PASS}-uniform-only": True, **self.options}
@@ -191,25 +199,3 @@ def _by_stage(steps: list[Step]) -> tuple[list[Step], list[Step]]:
     """Those before register allocation, and those after."""
     early = [step for step in steps if step.stage < Stage.POST_RA]
     return early, [step for step in steps if step.stage >= Stage.POST_RA]
-
-
-def _may_have_uniform_scale(function: MachineFunction) -> bool:
-    """Whether a WMMA's scale is in an SGPR, and not straight from memory, which proves nothing."""
-    if not any("WMMA_SCALE" in instr.opcode for instr in function.walk()):
-        return False
-    computed = 0
-    for instr in function.walk():
-        reads, writes = Footprint.of(instr)
-        if "WMMA_SCALE" in instr.opcode and reads & computed & _SCALARS:
-            return True
-        computed = computed & ~writes if "_LOAD_" in instr.opcode else computed | writes
-    return False
-
-
-def _copies_agprs_in_loop(code: Code) -> bool:
-    return any(
-        Analyses.of(function, code.target).loops.innermost(block.number)
-        for function in code.module.functions
-        for block in function.blocks
-        if any(instr.opcode.startswith("V_ACCVGPR") for instr in block)
-    )

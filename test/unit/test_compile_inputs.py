@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass
 
 import pytest
-from support import INPUTS, llc, tool
+from support import INPUTS, ROOT, llc, tool
 
 from mirtools import (
     CompileOptions,
@@ -175,6 +175,11 @@ def test_mfma_results_stay_in_vgprs_unless_the_user_says_otherwise():
         result = compile_file(path, CompileOptions(cpu="gfx950", llc_flags=flags))
         assert any("ran llc with -amdgpu-mfma" in r.message for r in result.remarks) == is_tried
         assert not (is_tried and b"v_accvgpr" in result.output)
+
+
+def test_loads_that_llc_left_behind_stores_go_first():
+    [function] = compile_file(ROOT / "examples" / "gemm.ll").functions
+    assert function.after.time_ratio(function.before) < 0.5
 
 
 def test_only_a_named_pass_copies_scales_whose_bytes_may_differ():
