@@ -3,6 +3,7 @@
 Arguments go to pytest: `-m outside`, for one, runs a marked set in place of all this.
 """
 
+import compileall
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,9 @@ TOOLS = Path(sys.executable).parent
 
 
 def main(arguments):
+    # The tests start mirtools hundreds of times, and Python may be set not to cache its bytecode.
+    for package in ("mirtools", "mirtools/passes", "mirtools/target"):
+        compileall.compile_dir(ROOT / package, quiet=1)
     if subprocess.call([TOOLS / "mirtools", "toolchain", "install", "--if-missing"]):
         return 1
     # The first compile builds the search loops, which each test would otherwise wait for.

@@ -22,7 +22,7 @@ COMMANDS = {
     "opt": "run passes on MIR and write MIR that plain llc reads",
     "check": "prove that two MIR files compute the same",
     "lint": "find faults in final assembly or MIR",
-    "report": "show counts, pressure, occupancy and modelled cycles",
+    "report": "show matrix efficiency, what limits each loop, and what to do",
     "run": "execute final code on the CPU, to find races or compare two files",
     "cc": "run a HIP compiler, with its device code put through our passes",
     "update-checks": "write or refresh the CHECK lines of lit tests",
@@ -106,7 +106,7 @@ def _overview(words: list[str]) -> int:
     from importlib.metadata import version
 
     parser = argparse.ArgumentParser(
-        "mirtools", description="Make AMD GPU kernels better between LLVM's passes."
+        "mirtools", description="Tune AMD GPU kernels after the compiler, with a proof."
     )
     parser.add_argument("--version", action="version", version=f"mirtools {version('mirtools')}")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
