@@ -1,84 +1,64 @@
-"""Whether the scheduler's gains survive other memory latencies, and which stalls they remove.
+"""How the CPU time of the scheduler's search grows with the length of a loop.
 
-Each kernel is compiled once, for the model's latencies. That code and llc's are then modelled with
-the latencies halved and doubled, and with waits for asynchronous copies charged.
+Each step of the loop has two LDS loads, a matrix instruction, a transcendental and a multiply. The
+launch's LDS leaves one wave on each SIMD.
 """
 
-from collections import Counter
-from statistics import geometric_mean
-from typing import NamedTuple
+import time
 
-from common import Kernel, argument_parser, kernels, llc_command, output_of, print_table
+from common import argument_parser, print_table
 
-from mirtools import CompileOptions, compile_file
-from mirtools.analysis.cycles import FunctionTiming, model_function
+from mirtools.passes.coexec import CoexecScheduler
+from mirtools.passes.coexec.refine import schedule_loop
+from mirtools.passes.lower import lift
 from mirtools.target.assembly import parse_assembly
+from mirtools.target.kernel import state_launch
 
-# The scale of memory latencies, and whether waits for copies are charged.
-MODELS = {
-    "as modelled": (1.0, False),
-    "latencies halved": (0.5, False),
-    "latencies doubled": (2.0, False),
-    "copy waits charged": (1.0, True),
+STEPS = (40, 400)
+WAIT = {"gfx1250": "s_wait_dscnt 0x0", "gfx950": "s_waitcnt lgkmcnt(0)"}
+LOAD = {"gfx1250": "ds_load_b128", "gfx950": "ds_read_b128"}
+MULTIPLY = {
+    "gfx1250": "v_wmma_f32_16x16x32_f16 v[{0}:{2}], v[8:15], v[16:23], v[{0}:{2}]",
+    "gfx950": "v_mfma_f32_16x16x32_f16 v[{0}:{1}], v[8:11], v[16:19], v[{0}:{1}]",
 }
-LARGEST = 5
-SMALLEST_SHARE = 0.05  # of the gain, for a cause to be named
 
 
-class Result(NamedTuple):
-    """The timings of llc's code and of ours, under each of MODELS."""
-
-    kernel: Kernel
-    before: list[FunctionTiming]
-    after: list[FunctionTiming]
-
-    @property
-    def ratios(self) -> list[float]:
-        pairs = zip(self.before, self.after, strict=True)
-        return [after.loop_cycles / before.loop_cycles for before, after in pairs]
-
-    @property
-    def changed_stalls(self) -> str:
-        before, after = stalls_of(self.before[0]), stalls_of(self.after[0])
-        least = SMALLEST_SHARE * (self.before[0].loop_cycles - self.after[0].loop_cycles)
-        causes = sorted(before | after, key=lambda cause: after[cause] - before[cause])
-        changed = (cause for cause in causes if abs(after[cause] - before[cause]) > least)
-        return ", ".join(f"{cause} {before[cause]} to {after[cause]}" for cause in changed)
+def kernel(cpu: str, steps: int) -> str:
+    lines = ["f:", ".LBB0_1:"]
+    for step in range(steps):
+        first = 24 + step % 4 * 8
+        lines += [
+            f"{LOAD[cpu]} v[8:11], v0 offset:{32 * step}",
+            f"{LOAD[cpu]} v[16:19], v0 offset:{32 * step + 16}",
+            WAIT[cpu],
+            MULTIPLY[cpu].format(first, first + 3, first + 7),
+            "v_exp_f32_e32 v2, v1",
+            "v_mul_f32_e32 v1, v2, v3",
+        ]
+    return "\n".join([*lines, "s_cbranch_scc1 .LBB0_1", "s_endpgm", ""])
 
 
-def stalls_of(timing: FunctionTiming) -> Counter[str]:
-    return sum((Counter(loop.stalls) for loop in timing.loops), Counter())
-
-
-def timings(assembly: str, cpu: str) -> list[FunctionTiming]:
-    code = parse_assembly(assembly, "<assembly>", cpu)
+def search(cpu: str, steps: int) -> tuple[float, float]:
+    """The seconds, and the clocks over those before."""
+    code = parse_assembly(kernel(cpu, steps), "loop.s", cpu)
     [function] = code.module.functions
-    return [
-        model_function(function, code.target, final=True, latency_scale=scale, copy_waits=charged)
-        for scale, charged in MODELS.values()
-    ]
-
-
-def measure(kernel: Kernel) -> Result:
-    ours = compile_file(kernel.path, CompileOptions(cpu=kernel.cpu)).output.decode()
-    theirs = output_of(llc_command(kernel.cpu, kernel.path, "-o", "-"))
-    return Result(kernel, timings(theirs, kernel.cpu), timings(ours, kernel.cpu))
+    state_launch(function, code.target.hardware.lds_bytes, 4 * code.target.wave_size)
+    lift(function, code.target)
+    started = time.process_time()
+    outcome = schedule_loop(function, function.blocks[-2].number, code.target, CoexecScheduler())
+    assert outcome
+    return time.process_time() - started, outcome.after.usual / outcome.before.usual
 
 
 def main() -> None:
-    results = list(map(measure, kernels(argument_parser(__doc__).parse_args().patterns)))
+    argument_parser(__doc__).parse_args()
+    search("gfx950", 1)  # loads the machine code
     rows = []
-    for cpu in dict.fromkeys(result.kernel.cpu for result in results):
-        ratios = [result.ratios for result in results if result.kernel.cpu == cpu]
-        for title, summarise in (("geometric mean", geometric_mean), ("worst", max)):
-            columns = zip(*ratios, strict=True)
-            rows.append([f"{cpu}, {title}", *(f"{summarise(column):.3f}" for column in columns)])
-    print_table(["modelled loop cycles / llc's", *MODELS], rows)
-    largest = sorted(results, key=lambda result: result.ratios[0])[:LARGEST]
-    print_table(
-        ["largest gains", *MODELS, "stall cycles"],
-        ([item.kernel.name, *item.ratios, item.changed_stalls] for item in largest),
-    )
+    for cpu in MULTIPLY:
+        (short, short_ratio), (long, long_ratio) = (search(cpu, steps) for steps in STEPS)
+        rows.append([cpu, short, long, long / short, short_ratio, long_ratio])
+    seconds, ratios = ([f"{what}, {n} steps" for n in STEPS] for what in ("seconds", "clocks"))
+    print_table(["cpu", *seconds, "growth", *ratios], rows)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ from functools import cache
 from typing import Final, NamedTuple
 
 from mirtools.mir import Imm, MachineInstr, Operand, Symbolic
-from mirtools.target.counters import Counters, Queue, is_cache_op, is_copy, is_flat
+from mirtools.target.counters import Counters, Queue, is_cache_op, is_copy, is_flat, writes_lds
 from mirtools.target.opcodes import InstrDesc
 
 SYNC: Final = "SYNC"
@@ -115,7 +115,7 @@ def traffic_of(desc: InstrDesc, counters: Counters) -> tuple[Traffic, ...]:
         elif queue != Queue.VECTOR:
             found += [Traffic[queue.name]] if queue.name in Traffic.__members__ else []
         elif is_copy(desc):
-            found.append(Traffic.COPIES)
+            found.append(Traffic.COPIES if writes_lds(desc) else Traffic.STORES)
         else:
             loads = desc.num_defs or desc.name == "GLOBAL_INV"
             found.append(Traffic.LOADS if loads else Traffic.STORES)
@@ -127,6 +127,19 @@ def observed_by(instr: MachineInstr, desc: InstrDesc) -> frozenset[Traffic]:
     if any(operand.is_ordered for operand in instr.memory_operands):
         return ALL_TRAFFIC
     return _observed_by(desc)
+
+
+def unseen_by(instr: MachineInstr, desc: InstrDesc, counters: Counters) -> frozenset[Traffic]:
+    """What a plain global load cannot tell after all: whether LDS DMA has finished.
+
+    Asynchronous copies, which have a queue of their own, may also write global memory.
+    """
+    is_plain_load = traffic_of(desc, counters) == (Traffic.LOADS,) and desc.flags.isdisjoint(
+        ("MayStore", "SideEffects")
+    )
+    is_plain_load &= not any(operand.is_ordered for operand in instr.memory_operands)
+    is_dma = Queue.COPIES not in counters.counter_of
+    return frozenset({Traffic.COPIES} if is_plain_load and is_dma else ())
 
 
 @cache

@@ -4,7 +4,8 @@ The search minimises an estimate. The engine, at the launch's occupancy, chooses
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from math import ceil, inf
 from typing import Final, NamedTuple
 
@@ -21,11 +22,12 @@ from mirtools.passes.coexec.search import Search
 from mirtools.passes.registers import Budget
 
 # How many instructions the model issues in a round, at effort 1, for each instruction of the loop.
-_WORK_PER_INSTRUCTION: Final = 2_000
-_CROWD_WORK_PER_INSTRUCTION: Final = 6_000
+_WORK_PER_INSTRUCTION: Final = 2_500
+_CROWD_WORK_PER_INSTRUCTION: Final = 5_000
 _CROWD_ROUNDS: Final = 2
 _PROGRESS: Final = 0.997  # a round that leaves more of the price than this is idle
 _NEAR: Final = 1.01
+_RIVAL: Final = 1.03  # an order that is slower than this cannot win by its time with slow memory
 _ATTEMPTS: Final = 2
 
 # The shares of the registers that are held back, one after another, while an order does not pack.
@@ -92,6 +94,18 @@ class Optimiser:
             return outcome
         return self._finish(body, Search(self._workspace(body), [body.order]), _THOROUGH, before)
 
+    def for_one_workgroup(self, body: Body, budget: Budget | None, full: Clocks) -> Outcome | None:
+        """A gain for a compute unit that is not full, if it keeps the `full` one's clocks."""
+        launch = self.conditions.launch
+        assert launch
+        lone = self.conditions._replace(launch=launch._replace(waves_per_simd=launch.siblings))
+        outcome = replace(self, conditions=lone).allocated(body, budget)
+        if outcome.ratio < 1:
+            after = clocks_of(self._program(outcome.body), self.conditions)
+            if after.usual <= full.usual and after.slow <= full.slow:
+                return outcome
+        return None
+
     def _renamed(self, start: Outcome, budget: Budget, attempt: int) -> tuple[Outcome, bool]:
         """An outcome with other registers, and whether they allowed what the search wanted."""
         renaming = Renaming(start.body, budget)
@@ -106,8 +120,8 @@ class Optimiser:
     def _finish(self, body: Body, search: Search, pace: _Pace, before: Clocks) -> Outcome:
         """Give the body the order that the engine prefers."""
         first = search.best.order
-        orders = [order for _, order in reversed(self._rounds(search, pace))]
-        after, order = self._chosen(search.workspace, [*orders, first], before)
+        last = self._rounds(search, pace).order
+        after, order = self._chosen(search.workspace, [first, last], before)
         body.apply(order)
         return Outcome(Body(body.function, body.target, body.blocks), before, after)
 
@@ -116,20 +130,21 @@ class Optimiser:
     ) -> tuple[Clocks, Order]:
         """The best of some orders by the engine, after some rounds of annealing against it."""
 
-        def timed(order: Order) -> tuple[Clocks, Order]:
-            return clocks_of(workspace.program, self.conditions, order), order
+        def better(best: tuple[Clocks, Order], order: Order) -> tuple[Clocks, Order]:
+            ratio = best[0].ratio_to(before)
+            ceiling = best[0].usual * _RIVAL if ratio < 1 else inf
+            clocks = clocks_of(workspace.program, self.conditions, order, ceiling)
+            return (clocks, order) if clocks.ratio_to(before) < ratio else best
 
-        def ratio(candidate: tuple[Clocks, Order]) -> float:
-            return candidate[0].ratio_to(before)
-
-        best = min(map(timed, dict.fromkeys(orders)), key=ratio)
+        first, *others = dict.fromkeys(orders)
+        best = reduce(better, others, (clocks_of(workspace.program, self.conditions, first), first))
         launch = self.conditions.launch
         work = int(self.effort * _CROWD_WORK_PER_INSTRUCTION * (workspace.count + 100))
         for seed in range(_CROWD_ROUNDS if launch and launch.waves_per_simd > 1 else 0):
-            if best[0].usual <= best[0].limit * _NEAR and ratio(best) < 1:
+            if best[0].usual <= best[0].limit * _NEAR and best[0].ratio_to(before) < 1:
                 break
             annealed = workspace.anneal_in_crowd(self.conditions, best[1], work, seed)
-            best = min(best, timed(annealed), key=ratio)
+            best = better(best, annealed)
         return best
 
     def _with_free_registers(
@@ -147,7 +162,7 @@ class Optimiser:
             vgprs = capacity - ceil(capacity * margin)
             workspace.limit_pressure(vgprs, renaming.scalar_capacity, fit.order)
             search.restart([fit.order, lifted.order, search.best.order])
-            wanted = self._rounds(search, _RETRY if margin else _THOROUGH)[-1]
+            wanted = self._rounds(search, _RETRY if margin else _THOROUGH)
             if not margin:
                 wanted = workspace.price(self._chosen(workspace, [wanted.order], before)[1])
             reached = renaming.fit(wanted.order, fit, workspace.predecessors)
@@ -157,15 +172,16 @@ class Optimiser:
                 return fit, True
         return fit, False
 
-    def _rounds(self, search: Search, pace: _Pace) -> list[Priced]:
+    def _rounds(self, search: Search, pace: _Pace) -> Priced:
         work = int(self.effort * _WORK_PER_INSTRUCTION * (search.workspace.count + 100))
-        results: list[Priced] = []
         idle = 0
-        while len(results) < pace.rounds and idle < pace.patience:
+        for _ in range(pace.rounds):
             price = search.best.price
-            results.append(search.improve(work, pace.listing_share))
-            idle = 0 if search.best.price < price * _PROGRESS else idle + 1
-        return results
+            has_gained = search.improve(work, pace.listing_share).price < price * _PROGRESS
+            idle = 0 if has_gained else idle + 1
+            if idle == pace.patience:
+                break
+        return search.best
 
     def _program(self, body: Body) -> Program:
         encoder = Encoder(body.function, body.target, False, body.target.hardware.has_mfma)

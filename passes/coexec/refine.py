@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _ALLOCATOR_SLACK: Final = 0.06  # of the budget: llc does not pack tuples perfectly
 _SPARE_SGPRS: Final = 8
-_OUTER_EFFORT: Final = 0.2  # for a loop that holds others, in which the time is spent
+_MINOR_EFFORT: Final = 0.2  # for a loop in which little of the time is spent
 
 
 def refine_loops(options: "CoexecScheduler", function: MachineFunction, context: Context) -> None:
@@ -31,7 +31,7 @@ def refine_loops(options: "CoexecScheduler", function: MachineFunction, context:
     loops = loop_bodies(analyses)
     if not loops:
         context.missed(None, "it has no loop")
-    launch = _launch(options, analyses)
+    launch, main_loops = _launch(options, analyses), _main_loops(loops, context.target)
     for loop in loops:
         subject = f"the loop at bb.{loop.blocks[0].number}"
         body = _body_of(loop, analyses)
@@ -41,10 +41,15 @@ def refine_loops(options: "CoexecScheduler", function: MachineFunction, context:
         for region in body.regions.values():
             if region.pinned:
                 context.missed(region.instructions[0], f"bb.{region.block.number}: {region.pinned}")
-        effort = 1 if len(loop.own) == len(loop.blocks) else _OUTER_EFFORT
+        effort = 1 if loop in main_loops else _MINOR_EFFORT
         optimiser = _optimiser(options, analyses, loop, launch, effort)
         if context.stage == Stage.POST_RA:
-            outcome = optimiser.allocated(body, _budget(options, analyses, launch))
+            budget = _budget(options, analyses, launch)
+            outcome = optimiser.allocated(body, budget)
+            if outcome.ratio >= 1 and launch.waves_per_simd > launch.siblings:
+                body = _body_of(loop, analyses)
+                if lone := optimiser.for_one_workgroup(body, budget, outcome.before):
+                    outcome, subject = lone, f"{subject}, for one workgroup alone"
         else:
             seeds = _top_down_orders(Analyses.of(function, context.target), loop, body)
             limits = _limits_before_allocation(analyses, launch.waves_per_simd)
@@ -76,6 +81,16 @@ def schedule_loop(
     if outcome.ratio < 1:
         adopt(function, outcome.body)
     return outcome
+
+
+def _main_loops(loops: list[LoopBody], target: Target) -> list[LoopBody]:
+    """The innermost loops with matrix work or, if there are none, all the innermost loops."""
+    innermost = [loop for loop in loops if len(loop.own) == len(loop.blocks)]
+    return [
+        loop
+        for loop in innermost
+        if any(target.desc(instr).is_matrix for block in loop.blocks for instr in block)
+    ] or innermost
 
 
 def _launch(options: "CoexecScheduler", analyses: Analyses) -> Launch:

@@ -21,6 +21,7 @@ WMMA = "v_wmma_f32_16x16x32_f16 v[{0}:{1}], v[32:39], v[40:47], v[{0}:{1}]"
 FIRST, SECOND = WMMA.format(8, 15), WMMA.format(16, 23)
 MFMA = "v_mfma_f32_16x16x32_f16 v[8:11], v[32:35], v[40:43], v[8:11]"
 LONG_MFMA = "v_mfma_f32_32x32x16_f16 v[8:23], v[32:35], v[40:43], v[8:23]"
+PACKED = "v_pk_mul_f32 v[60:61], v[0:1], v[2:3]"
 EXP = "v_exp_f32_e32 v60, v0"
 BRANCH = 9  # cycles, on gfx1250
 ADDS = [f"v_add_f32_e32 v{50 + n}, v0, v1" for n in range(8)]
@@ -52,7 +53,8 @@ def loop_of(lines, cpu="gfx1250", **options):
         # The window 0EIIEEIIV admits four vector instructions, and a fifth only after it.
         ([FIRST, *ADDS[:4]], 8 + BRANCH, {"window": 3}),
         ([FIRST, *ADDS[:5]], 10 + BRANCH, {"window": 4}),
-        (["v_pk_mul_f32 v[50:51], v[0:1], v[2:3]", FIRST], 4 + BRANCH, {"matrix-busy": 2}),
+        ([*ADDS[:4], PACKED, FIRST], 8 + BRANCH, {"matrix-busy": 2}),
+        ([FIRST, FIRST, FIRST], 48, {"dependency": 45 - BRANCH}),
         ([LDS_LOAD, "s_wait_dscnt 0x0"], 51 + BRANCH, {"lds-wait": 49}),
         ([LDS_LOAD] * 16, 50, {"lds-queue": 34 - BRANCH}),
         (["global_load_b32 v4, v[2:3], off", "s_wait_loadcnt 0x0"], 510, {"vmem-wait": 499}),

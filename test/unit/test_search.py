@@ -1,7 +1,7 @@
 """The scheduler's search on random loops, with the checker and llc's verifier as oracles."""
 
 import random
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 
 import pytest
 from support import KERNELS, dump, function_of, kernel, llc, run_pass
@@ -10,12 +10,18 @@ from mirtools import CompileOptions, compile_file
 from mirtools.analysis import Analyses
 from mirtools.analysis.cycles import model_function
 from mirtools.analysis.cycles.encode import Encoder
+from mirtools.analysis.cycles.engine import Conditions, run
+from mirtools.analysis.cycles.launch import Launch
 from mirtools.mir import Module, format_mir
 from mirtools.passes import Stage
 from mirtools.passes.coexec.body import Body
+from mirtools.passes.coexec.kernels.records import CYCLE
 from mirtools.passes.coexec.problem import Workspace
 from mirtools.passes.coexec.search import Search
+from mirtools.passes.lower import lift
 from mirtools.passes.registers.reordering import Reordering
+from mirtools.target.assembly import parse_assembly
+from mirtools.target.kernel import state_launch
 
 HEADER = "tracksRegLiveness: true\nmachineFunctionInfo: { isEntryFunction: true }\n"
 QUICK = {"coexec-scheduler-effort": 0.1}
@@ -134,6 +140,55 @@ def test_machine_code_searches_as_python_does():
     assert compiled.improve(8000) == interpreted.improve(8000) != start
 
 
+@pytest.mark.parametrize("cpu", ["gfx1250", "gfx950"])
+def test_the_estimate_is_the_engine_s_time_for_one_wave_on_each_simd(cpu):
+    errors = []
+    for seed in range(10):
+        function, target = random_loop(seed, cpu)
+        body = Body(function, target, function.blocks[1:2])
+        program = Encoder(function, target, final=False).encode(body.instrs)
+        workspace = Workspace(program, body.predecessors(False))
+        workspace.problem.exposure_price = 0
+        for order in (body.order, Search(workspace, [body.order]).improve(20_000).order):
+            period = run(program, Conditions(Launch(1, 4)), order).period
+            errors.append(abs(workspace.time(order) / CYCLE / period - 1))
+    assert median(errors) < 0.005
+    assert sorted(errors)[-3] < 0.05
+
+
+def scheduled(lines, lds_bytes):
+    """The opcodes of a gfx950 loop after the search, and its timing before and after."""
+    text = "\n".join(["f:", ".LBB0_1:", *lines, "s_cbranch_scc1 .LBB0_1", "s_endpgm"])
+    code = parse_assembly(text, "loop.s", "gfx950")
+    [function] = code.module.functions
+    state_launch(function, lds_bytes, 256)
+    lift(function, code.target)
+    before = model_function(function, code.target, final=False)
+    run_pass("coexec-scheduler", function, code.target, Stage.POST_RA, {})
+    opcodes = [instr.opcode for instr in function.walk()]
+    return opcodes, before, model_function(function, code.target, final=False)
+
+
+MFMA = "v_mfma_f32_16x16x32_f16 v[8:11], v[12:15], v[16:19], v[8:11]"
+
+
+def test_copies_are_spread_among_mfmas_but_not_put_off():
+    copies = ["global_load_lds_dwordx4 v[0:1], off"] * 8
+    lines = ["s_waitcnt vmcnt(0)", "s_barrier", *copies, *[MFMA] * 100]
+    opcodes, before, after = scheduled(lines, 160 << 10)
+    assert before.matrix_efficiency < 0.9 < 0.96 < after.matrix_efficiency
+    assert after.loop_clocks_at_twice_latency <= before.loop_clocks_at_twice_latency
+    last_copy = max(at for at, opcode in enumerate(opcodes) if "LOAD_LDS" in opcode)
+    assert sum("MFMA" in opcode for opcode in opcodes[last_copy:]) >= 70
+
+
+def test_a_loop_at_its_limit_is_ordered_for_a_unit_that_is_not_full():
+    lines = ["ds_read_b128 v[12:15], v0", "s_waitcnt lgkmcnt(0)", MFMA, MFMA] * 4
+    _, before, after = scheduled(lines, 0)
+    assert after.loop_clocks == before.loop_clocks == before.loops[0].limit
+    assert after.loop_cycles < 0.8 * before.loop_cycles
+
+
 def compiled(path, **pass_options):
     flags = ["-verify-machineinstrs"]
     options = CompileOptions(cpu=path.parent.name, pass_options=pass_options, llc_flags=flags)
@@ -160,9 +215,10 @@ def test_the_corpus_beats_llc(cpu, goal):
 
 
 def test_copies_sink_past_barriers_only_if_that_is_assumed():
-    path = kernel("gfx1250/gemm_fp8_256x128x128_w4_s2")
+    path = kernel("gfx1250/gemm_f16_256x256x64_w4_s2")
     orders = []
-    for options in ({}, {"amdgpu-sink-async-copies": 1}):
+    for sinks in (0, 1):
+        options = QUICK | {"amdgpu-sink-async-copies": sinks, "coexec-scheduler-occupancy": 1}
         function, target = dump(path, Stage.POST_RA)
         run_pass("coexec-scheduler", function, target, Stage.POST_RA, options)
         opcodes = (instr.opcode for instr in function.walk())

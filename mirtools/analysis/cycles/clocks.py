@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from math import inf
 from typing import Final, NamedTuple
 
 from mirtools.analysis.cycles.bounds import shared_limit, unit_cycles
@@ -26,12 +27,19 @@ class Clocks(NamedTuple):
         return usual + (slow - usual) * _SLOW_WEIGHT if usual < 1 >= slow else max(usual, slow, 1)
 
 
-def clocks_of(program: Program, conditions: Conditions, order: Sequence[int] = ()) -> Clocks:
+def clocks_of(
+    program: Program, conditions: Conditions, order: Sequence[int] = (), ceiling: float = inf
+) -> Clocks:
+    """If the usual clocks pass the `ceiling`, the slow ones are not modelled but doubled."""
     timing = program.encoder.target.hardware.timing
     limit = max(shared_limit(unit_cycles(Counter(program.templates), timing, conditions)), 1)
     slow = conditions._replace(latency_scale=2 * conditions.latency_scale)
-    periods = (run(program, item, order).period for item in (conditions, slow))
-    return Clocks(*(round(max(cycles, limit) * timing.cycle) for cycles in (*periods, 0)))
+
+    def clocks(item: Conditions) -> int:
+        return round(max(run(program, item, order).period, limit) * timing.cycle)
+
+    usual = clocks(conditions)
+    return Clocks(usual, 2 * usual if usual > ceiling else clocks(slow), limit * timing.cycle)
 
 
 def loop_clocks(

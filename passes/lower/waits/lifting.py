@@ -25,6 +25,7 @@ from mirtools.target.sync import (
     observed_by,
     queue_of,
     traffic_of,
+    unseen_by,
 )
 
 State = TypeVar("State")
@@ -126,7 +127,7 @@ class _Lifter:
 
         for instr in self.events[number]:
             desc = self.target.desc(instr)
-            due = owed & observed_by(instr, desc)
+            due = owed & (observed_by(instr, desc) - unseen_by(instr, desc, self.counters))
             due |= {
                 t for t in traffic_of(desc, self.counters) if t in owed and self._last(t, history)
             }
