@@ -3,7 +3,7 @@
 	.amdgcn_target "amdgcn-amd-amdhsa--gfx950"
 
 ; CHECK-LABEL: name: global_load
-; CHECK:      GLOBAL_LOAD_DWORD
+; CHECK:      V_ADD_U32
 ; CHECK-NOT:  SYNC
 ; CHECK:      GLOBAL_LOAD_DWORD
 ; CHECK:      SYNC {{.*}}.copies, {{[01]}}
@@ -11,7 +11,8 @@
 global_load:
 	global_load_lds_dword v[0:1], off
 	global_load_dword v2, v[0:1], off
-	s_waitcnt vmcnt(0)
+	global_load_dword v5, v[0:1], off offset:8
+	s_waitcnt vmcnt(1)
 	v_add_u32 v2, 4, v2
 	global_load_dword v3, v[0:1], off offset:4
 	ds_read_b32 v4, v2
@@ -24,7 +25,8 @@ global_load:
 flat_load:
 	global_load_lds_dword v[0:1], off
 	global_load_dword v2, v[0:1], off
-	s_waitcnt vmcnt(0)
+	global_load_dword v5, v[0:1], off offset:8
+	s_waitcnt vmcnt(1)
 	v_add_u32 v2, 4, v2
 	flat_load_dword v3, v[0:1] offset:4
 	ds_read_b32 v4, v2
