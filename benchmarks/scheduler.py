@@ -19,7 +19,7 @@ WAIT = {"gfx1250": "s_wait_dscnt 0x0", "gfx950": "s_waitcnt lgkmcnt(0)"}
 LOAD = {"gfx1250": "ds_load_b128", "gfx950": "ds_read_b128"}
 MULTIPLY = {
     "gfx1250": "v_wmma_f32_16x16x32_f16 v[{0}:{2}], v[8:15], v[16:23], v[{0}:{2}]",
-    "gfx950": "v_mfma_f32_16x16x32_f16 v[{0}:{1}], v[8:11], v[16:19], v[{0}:{1}]",
+    "gfx950": "v_mfma_f32_16x16x32_f16 v[{0}:{1}], v[8:11], v[12:15], v[{0}:{1}]",
 }
 
 
@@ -29,7 +29,7 @@ def kernel(cpu: str, steps: int) -> str:
         first = 24 + step % 4 * 8
         lines += [
             f"{LOAD[cpu]} v[8:11], v0 offset:{32 * step}",
-            f"{LOAD[cpu]} v[16:19], v0 offset:{32 * step + 16}",
+            f"{LOAD[cpu]} v[12:15], v0 offset:{32 * step + 16}",
             WAIT[cpu],
             MULTIPLY[cpu].format(first, first + 3, first + 7),
             "v_exp_f32_e32 v2, v1",

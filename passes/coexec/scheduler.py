@@ -15,7 +15,7 @@ class CoexecScheduler(Pass):
     A WMMA or MFMA occupies the matrix unit for many cycles, and in most of them the wave could
     issue something else. `top-down` is LLVM's co-execution strategy with the carried latency of
     PR #224057. `search` departs from it: it treats a loop as cyclic, keeps the order that the cycle
-    model prefers within the register budget, and after allocation renames short-lived values.
+    model prefers at the launch's occupancy, and after allocation gives values other registers.
     """
 
     name = "coexec-scheduler"
@@ -35,11 +35,11 @@ class CoexecScheduler(Pass):
         choices=("auto", "off", "fence", "all"),
     )
     effort: float = option(1.0, "how long to search; the time grows in proportion")
-    occupancy: int = option(0, "allow occupancy to fall to this many waves; 0 keeps it")
+    occupancy: int = option(0, "schedule for this many waves, with their registers; 0 keeps them")
     virtual: bool = option(
         False, "in a compile, search before register allocation as well as after"
     )
-    rename: bool = option(True, "after allocation, rename values that live within a loop block")
+    rename: bool = option(True, "after allocation, give the loop's values other registers")
     latency_scale: float = option(1.0, "schedule for memory latencies this many times the model's")
     sink_async_copies: bool = option(
         False,

@@ -1,6 +1,6 @@
 """What the cycle model knows of each compute unit, in shader clocks, with each figure's source.
 
-None was measured by this project. docs/cycle-model.md gives the sources in full:
+None was measured by this project. They are:
 
 - traces: thread traces from MI350X, in jhinpan/flydsl-kernel-profiling-lib
 - Gluon: AMD's account of MI355X, in ROCm/gfx950-gluon-tutorials

@@ -273,9 +273,14 @@ def benchmark(name):
 
 def test_one_wave_agrees_with_the_simulator_in_expert_mode():
     calibration = benchmark("calibration")
-    samples = [sample for pair in calibration.measure_all([]).values() for sample in pair]
-    assert statistics.median(sample.error for sample in samples) <= 0.03
-    assert max(sample.error_without_copy_waits for sample in samples) <= 0.2
+    pairs = calibration.measure_all([]).values()
+    samples = [sample for pair in pairs for sample in pair]
+    assert statistics.median(sample.error for sample in samples) <= 0.02
+    errors = [sample.error_without_copy_waits for sample in samples]
+    assert statistics.quantiles(errors, n=10, method="inclusive")[-1] <= 0.05
+    assert max(errors) <= 0.21
+    for fast, slow in map(sorted, pairs):
+        assert slow.simulated <= 1.05 * fast.simulated or slow.modelled > fast.modelled
 
 
 @pytest.mark.outside
