@@ -11,6 +11,7 @@ import subprocess
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from common import TIME_LIMIT, argument_parser, llc_command, print_table
@@ -149,6 +150,9 @@ class Subject:
         self._is_clean = not self._trial.judge().faults
         # One filling is enough to see most harm, and a search for more would take the most time.
         self._trial.pairs, self._trial.doubt = self._trial.pairs[:1], "no further search"
+        # A change that makes a loop endless is given up early, and not counted.
+        steps = max((run.group.steps for pair in self._trial.pairs for run in pair), default=0)
+        self._trial.options = replace(self._trial.options, max_steps=2 * steps + 1000)
         self._pauses: dict[str, int] = {}
 
     def mutants(self, kind: str, rng: random.Random) -> Iterator[Code]:
@@ -182,7 +186,7 @@ class Subject:
     def status(self, mutant: Code) -> str:
         (verdict,) = check_assembly(self.input, mutant)
         if verdict.status == "proved":
-            (verdict,) = with_lint([verdict], self.input, mutant)
+            (verdict,) = with_lint([verdict], self.output, mutant)
             return "proved" if verdict.status == "proved" else "lint"
         return verdict.status
 
