@@ -20,7 +20,7 @@ from mirtools.mir.errors import MirError
 COMMANDS = {
     "compile": "compile IR or MIR to assembly or a code object, through our passes",
     "opt": "run passes on MIR and write MIR that plain llc reads",
-    "check": "prove that two MIR files compute the same",
+    "check": "prove that two files of MIR or assembly compute the same",
     "lint": "find faults in final assembly or MIR",
     "report": "show matrix efficiency, what limits each loop, and what to do",
     "run": "execute final code on the CPU, to find races or compare two files",
