@@ -17,7 +17,7 @@ from mirtools.execute.numbers import Array
 from mirtools.execute.program import Program
 from mirtools.execute.races import LdsUse, Races
 from mirtools.execute.wave import LDS, Op, Wave
-from mirtools.mir import Position
+from mirtools.mir import MachineInstr, Position
 
 SgprScale = Literal["all-bytes", "low-byte"]
 Watcher = Callable[[Wave, Op, int], None]  # told of each instruction after it ran, and its position
@@ -92,6 +92,7 @@ class Workgroup:
         self.has_atomics = False
         self.stopped_by: Fatal | None = None
         self.steps = 0
+        self._misusing: set[MachineInstr] = set()  # those that met a load in flight
         self.counts = [0] * len(program.instructions)  # how often each has run
         size = dispatch.lds_bytes
         self.lds = Bytes("LDS", _noise(timing.seed, size // 4 + 1).view(np.uint8)[:size])
@@ -170,7 +171,7 @@ class Workgroup:
                 op = wave.op = wave.ops.get(position) or self._decode(wave)
                 wave.position = position + 1
                 counts[position] += 1
-                if op.touches & wave.loading:
+                if op.touches & wave.loading and op.instr not in self._misusing:
                     self._report_loads(wave, op)
                 stops = op.run(wave)
                 if watcher:
@@ -219,6 +220,7 @@ class Workgroup:
 
     def _report_loads(self, wave: Wave, op: Op) -> None:
         for access, slots in wave.loads_in_the_way(op)[-1:]:
+            self._misusing.add(op.instr)
             load = Place.of(access.op.instr)
             verb = "read" if slots & op.reads else "written"
             message = f"is {verb} while the load of line {load.line} is in flight"
