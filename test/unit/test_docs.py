@@ -131,7 +131,7 @@ SMALL_RUNS = {
     "fuzz_mir": "--count=200",
     "interrupts": "--runs=6",
     "reading": "--instructions=2000",
-    "recolor": "gemm_f16_128x128x64_w2 --repeats=1",
+    "recolor": "gemm_f16_128x128x64_w2",
     "trim": "gfx950/attn_bf16_128x64",
     "scaling": "gfx950/attn_bf16_128x64 --sizes 1 2",
     "spacing": "--count=50",
