@@ -5,9 +5,12 @@ MIR from llc has them in `machineFunctionInfo` and the IR's attributes. The read
 takes them from the descriptor, and the caller adds what only the launch knows.
 """
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mirtools.mir import MachineFunction
+from mirtools.mir.ir import IRModule
 from mirtools.target.description import Target
 from mirtools.target.footprint import register_set
 
@@ -24,6 +27,15 @@ _RESERVING_KEYS = (
 )
 _SCHED_MODE, _REGISTER_ID = 26, 0x3F  # of `s_setreg`
 
+_DEFINITION = re.compile(r"^(?=[ \t]*define )", re.MULTILINE)
+# Assembly has a scope only on an access to global memory that reaches beyond the workgroup.
+# LLVM turns an atomic operation that changes nothing into a load.
+_UNMARKED_ATOMIC = re.compile(
+    r"= *(?:load atomic |atomicrmw (?=(?:volatile )?(?:add|sub|or|xor) .*, i\d+ 0 ))"
+    r'.*(?:addrspace\(3\)|syncscope\("(?:workgroup|wavefront))'
+    r"|= *load volatile \w+, ptr addrspace\(3\)"
+)
+
 
 @dataclass(frozen=True)
 class Kernel:
@@ -38,6 +50,7 @@ class Kernel:
     reserved: int  # the set of registers that llc keeps for its own use
     least_vgprs: int  # what a descriptor allocates, if that is more than the code needs; else 0
     expects_low_bf16: bool  # its compiler takes a BF16 inline constant to be in the lower half
+    has_unmarked_atomics: bool  # its IR has atomic or volatile loads that look plain in assembly
 
     @classmethod
     def of(cls, function: MachineFunction, target: Target) -> "Kernel":
@@ -65,6 +78,7 @@ class Kernel:
             reserved=reserved,
             least_vgprs=sum(integers(stated.get("leastVgprs"))),
             expects_low_bf16=stated.get("lowBf16Constants") == "true",
+            has_unmarked_atomics=stated.get("unmarkedAtomics") == "true",
         )
 
 
@@ -101,6 +115,22 @@ def state_low_bf16(function: MachineFunction) -> None:
     """Record that the code is from LLVM 24 or older, which misplaces BF16 constants."""
     stated = function.header.mapping(HEADER_KEY)
     function.header.set(HEADER_KEY, stated | {"lowBf16Constants": True})
+
+
+def state_unmarked_atomics(functions: Iterable[MachineFunction], ir: str) -> None:
+    """Record which functions of assembly have loads that only their IR shows to be ordered.
+
+    A function that is no kernel may have been inlined into any other.
+    """
+    if not _UNMARKED_ATOMIC.search(ir):
+        return
+    parts = (part for part in _DEFINITION.split(ir) if _UNMARKED_ATOMIC.search(part))
+    headers = {name: line for part in parts for name, line in IRModule(part).definitions.items()}
+    is_anywhere = not all("amdgpu_kernel" in line for line in headers.values())
+    for function in functions:
+        if is_anywhere or function.name in headers:
+            stated = function.header.mapping(HEADER_KEY)
+            function.header.set(HEADER_KEY, stated | {"unmarkedAtomics": True})
 
 
 def integers(text: object) -> list[int]:

@@ -25,6 +25,7 @@ _MATRIX_REGISTERS = re.compile(r"_mac(?=_)|_vgprcd|_twoaddr|_threeaddr")
 _HALF_STORE = re.compile(r"DS_WRITE_B16(?:_gfx9|_D16_HI)")
 _CROSSES_LANES = re.compile(
     r"READLANE|WRITELANE|PERMLANE|_FI_|_dpp|DPP|WWM|WQM|INACTIVE|_S32_(?:TO|FROM)_VGPR|INLINEASM"
+    r"|_TR\d*_B"
 )
 _IGNORES_EXEC = re.compile(r"WRITELANE|SI_SPILL_S32_TO_VGPR|WWM_COPY|SI_SPILL_WWM_\w+_RESTORE")
 _ORDERS_SOURCES = re.compile(r"S_M(?:IN|AX)_[IU]32")

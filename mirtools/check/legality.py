@@ -149,7 +149,7 @@ def _compare_registers(
         stop, written = register.first + register.dwords, f"{quote(instr)} writes {shorten(name)}"
         if stop > sizes.get(register.bank, stop):
             finding = refuted(f"{written}, which {target.cpu} does not have")
-        elif name.startswith(_RESERVED):
+        elif name.startswith(_RESERVED) or (name == "$exec_hi" and target.wave_size == 32):
             finding = refuted(f"{written}, which is reserved")
         elif limit and register.is_vector and stop > limit:
             finding = undecided(f"{written}, but the function is limited to {limit} registers")

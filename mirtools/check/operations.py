@@ -24,6 +24,7 @@ from mirtools.mir import BlockRef, Imm, MachineInstr, Operand, Reg, RegFlag
 from mirtools.target import InstrDesc
 from mirtools.target.msb import mode_field, with_mode
 from mirtools.target.opaque import is_opaque
+from mirtools.target.unstated import hides_mode, keeps_high_half
 
 Fields = tuple[tuple[str, Hashable], ...]
 Source = tuple[int, Sources]  # modifiers and dwords
@@ -113,6 +114,7 @@ def translate_operation(
             fields.append(("mirrored", True))
     # A word that we cannot read may select a part of the result.
     may_keep = form.may_keep_result or any(map(is_opaque, operands))
+    may_keep |= is_from_assembly and keeps_high_half(desc.name)
     if writes_high or may_keep or ("dst_unused", _SDWA_PRESERVE) in fields:
         sources += [(0, builder.read(Reg(op.name, 0, op.subreg), inactive)) for op in written]
     results = [dword for operand in written for dword in builder.write(operand)]
@@ -202,7 +204,7 @@ def _add_implicit(
             results += builder.write(operand)
         elif has_effect or is_literal or operand.tied_def is not None or operand.name == "$m0":
             sources.append((0, builder.read(operand, form.inactive)))
-    if form.names_matter or "$mode" in ambient:
+    if form.names_matter or "$mode" in ambient or hides_mode(desc):
         sources.append((0, locations.mode))
     # Whatever reads the active lanes of a register depends on which they are.
     if form.names_matter or "$exec" in ambient or (not form.inactive and _has_vector(sources)):

@@ -31,6 +31,7 @@ from mirtools.target import InstrDesc
 from mirtools.target.kernel import Kernel
 from mirtools.target.opaque import is_opaque
 from mirtools.target.sync import SYNC
+from mirtools.target.unstated import keeps_high_half
 
 PADDING = frozenset({"S_NOP", "V_NOP_e32", "V_NOP_e64"})
 INACTIVE_LANES = "the lanes that its caller had off"
@@ -105,7 +106,7 @@ class Translator:
                 translate_operation(builder, instr, desc, Effect(ORDERED), extra)
             return
         translator = translate_pair if desc.vopd_halves else translator_of(desc)
-        if has_halves(desc, builder.target.hardware):
+        if has_halves(desc, cpu) and not (rules.is_from_assembly and keeps_high_half(desc.name)):
             translator = translate_halves
         if self._has_slots and "FlatScratch" in desc.flags:
             translator = translate_slot_access

@@ -24,7 +24,7 @@ from mirtools.passes import Pass, Remark
 from mirtools.passes.lower.obstacles import obstacle_to_lifting, obstacle_to_mending
 from mirtools.target.assembly import Code
 from mirtools.target.assembly.descriptor import Usage
-from mirtools.target.kernel import state_low_bf16
+from mirtools.target.kernel import state_low_bf16, state_unmarked_atomics
 
 _PATH = "<llc's assembly>"
 
@@ -140,6 +140,7 @@ class Compilation:
                 raise CompileError(message, error.position) from None
             for function in self._read[text].module.functions:
                 state_low_bf16(function)
+            state_unmarked_atomics(self._read[text].module.functions, self.input.source.ir.text)
             self.runner.charge("reading assembly", started)
         return self._read[text]
 

@@ -84,7 +84,7 @@ class Improver:
             result = _compile_ir(original, options)
         else:
             result = compile_assembly(
-                original.assembly, options, f"<{name}>", low_bf16=_misplaces_bf16()
+                original.assembly, options, f"<{name}>", low_bf16=_misplaces_bf16(), ir=original.ir
             )
         assembly = decode(result.output)
         judged = None if is_early else next((f for f in result.functions if f.name == name), None)

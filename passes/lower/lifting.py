@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from mirtools.analysis import Analyses
-from mirtools.mir import Imm, LiveIn, MachineFunction, MachineInstr
+from mirtools.mir import Imm, LiveIn, MachineFunction, MachineInstr, Reg, RegFlag
 from mirtools.passes.base import Context, Pass, option
 from mirtools.passes.lower.lowering import strip_encoding
 from mirtools.passes.lower.marks import PHASE_HINTS
@@ -15,6 +15,7 @@ from mirtools.target import Target
 from mirtools.target.assembly import INLINE_ASM
 from mirtools.target.opaque import opaque_words
 from mirtools.target.prepare import mark_early_clobbers
+from mirtools.target.unstated import hides_mode
 
 _NO_EXCEPTION = "nofpexcept"
 # The hardware registers in which arithmetic records its exceptions.
@@ -46,6 +47,7 @@ def lift(function: MachineFunction, target: Target) -> None:
         split_pairs(function, target)
     lift_waits(function, target)
     _fence_unread(function, target)
+    _state_mode_reads(function, target)
     _free_arithmetic(function, target)
     mark_early_clobbers(function, target)
     _list_live_ins(function, target)
@@ -73,6 +75,13 @@ def _has_unknown_word(instr: MachineInstr) -> bool:
 
 def _fence() -> MachineInstr:
     return MachineInstr("SCHED_BARRIER", [Imm(0)])
+
+
+def _state_mode_reads(function: MachineFunction, target: Target) -> None:
+    mode = Reg("$mode", RegFlag.IMPLICIT)
+    for instr in function.walk():
+        if hides_mode(target.desc(instr)) and mode not in instr.operands:
+            instr.operands += (mode,)
 
 
 def _free_arithmetic(function: MachineFunction, target: Target) -> None:

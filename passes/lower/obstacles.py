@@ -90,8 +90,11 @@ def _strange_clauses(function: MachineFunction, target: Target) -> Iterator[Obst
 
 def obstacle_to_lifting(function: MachineFunction, target: Target) -> Obstacle | None:
     """Why the registers or the order of a function must stay as they are."""
-    if not Kernel.of(function, target).is_entry_point:
+    kernel = Kernel.of(function, target)
+    if not kernel.is_entry_point:
         return Obstacle(None, "it is not a kernel, and its callers rely on its registers")
+    if kernel.has_unmarked_atomics:
+        return Obstacle(None, "it has atomic or volatile loads that assembly does not mark")
     for instr in function.walk():
         flags = target.desc(instr).flags
         if "Call" in flags:

@@ -11,7 +11,7 @@ from mirtools.target.footprint import ties_of
 from mirtools.target.msb import GROUP_SIZE, GROUPS
 from mirtools.target.opaque import is_opaque
 from mirtools.target.packed import READS_HIGH, SDWA_PRESERVE, VOP3_WRITE_HIGH
-from mirtools.target.unstated import keeps_result
+from mirtools.target.unstated import keeps_high_half, keeps_result
 
 # A set of banks has these bits.
 VGPR, AGPR, SGPR = 1, 2, 4
@@ -126,7 +126,9 @@ def selected_dwords(desc: InstrDesc, modifiers: int) -> int:
 
 def keeps_old_bits(instr: MachineInstr, desc: InstrDesc) -> bool:
     """Whether a part of the result's register survives, though no operand may say so."""
-    if keeps_result(desc.name) or any(map(is_opaque, instr.operands[len(desc.operands) :])):
+    if keeps_result(desc.name) or keeps_high_half(desc.name):
+        return True
+    if any(map(is_opaque, instr.operands[len(desc.operands) :])):
         return True
     if "SDWA" in desc.flags:
         return desc.imm(instr, "dst_unused") == SDWA_PRESERVE

@@ -14,6 +14,7 @@ from mirtools.driver.assembly import compile_assembly
 from mirtools.execute import run_codes
 from mirtools.passes.lower import lift
 from mirtools.target.assembly import parse_assembly
+from mirtools.target.kernel import Kernel, state_unmarked_atomics
 
 SHOW = "s_waitcnt vmcnt(0) lgkmcnt(0); global_store_dword v0, v4, s[4:5]"
 ACCUMULATING = [
@@ -183,3 +184,133 @@ def test_a_stochastic_conversion_to_fp4_keeps_the_other_bytes():
     word = np.array([0xAABBCCDD], np.uint32)
     run_kernel(assembly, (1,), [word, np.uint64(0), np.uint64(0)], workgroup=(1,))
     assert (count, hex(word[0])) == (2, "0xaa22cc44")
+
+
+SHOW_GFX1250 = "s_wait_loadcnt_dscnt 0; v_nop; global_store_b32 v0, v4, s[4:5]"
+
+
+@pytest.mark.parametrize(
+    ("cpu", "line", "expected"),
+    [
+        ("gfx942", "v_fma_f16 v4, v0, v0, v0", REFUTED),
+        ("gfx942", "v_med3_i16 v4, v0, v0, v0", REFUTED),
+        ("gfx950", "v_ashr_pk_i8_i32 v4, v0, v0, v0", REFUTED),
+        ("gfx950", "v_add_f16 v4, v0, v0", PROVED),
+        ("gfx950", "v_mad_u32_u16 v4, v0, v0, v0", PROVED),
+        ("gfx1250", "v_add_f16 v4, v0, v0", REFUTED),
+        ("gfx1250", "v_cvt_pk_fp8_f16 v4, v0", REFUTED),
+        ("gfx1250", "v_cvt_f32_f16 v4, v0", PROVED),
+    ],
+)
+def test_the_old_high_half_counts_where_a_16_bit_result_keeps_it(cpu, line, expected):
+    code = f"v_mov_b32 v4, 0x10000; {line}; {SHOW_GFX1250 if cpu == 'gfx1250' else SHOW}"
+    assert assembly_edited(code, "0x10000", "0x20000", cpu) == expected
+    assert assembly_edited(code, "v4", "v5", cpu) == PROVED
+
+
+def test_a_result_is_not_parted_from_the_high_half_that_it_keeps():
+    text = loop_around("v_lshlrev_b32 v5, 16, s9\nv_fma_f16 v5, v2, v2, v2\nv_add_u32 v4, v4, v5")
+    output, remarks = compiled(text, ["amdgpu-hoist-invariants"])
+    assert run_codes(parse_assembly(text), parse_assembly(output))[0].is_equal
+    assert not any("refuted" in remark for remark in remarks)
+
+
+ROUND = "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 2, 2), {}"
+
+
+@pytest.mark.parametrize(
+    ("cpu", "line"),
+    [
+        ("gfx950", "v_cvt_pk_f16_f32 v4, v0, v0"),
+        ("gfx950", "v_maximum3_f32 v4, v0, v0, v0"),
+        ("gfx1250", "v_cvt_sr_pk_f16_f32 v4, v0, v0, v0"),
+    ],
+)
+def test_mode_counts_though_the_opcode_does_not_name_it(cpu, line):
+    show = SHOW_GFX1250 if cpu == "gfx1250" else SHOW
+    before, after = f"{ROUND.format(3)}; {line}; {show}", f"{line}; {ROUND.format(3)}; {show}"
+    assert assembly_status(before, after, cpu) == REFUTED
+
+
+def test_a_conversion_stays_under_its_rounding_mode():
+    def is_hoisted(*lines):
+        text = loop_around("\n".join([*lines, "v_add_u32 v4, v4, v5"]))
+        output, remarks = compiled(text, ["amdgpu-hoist-invariants"])
+        assert not any("refuted" in remark for remark in remarks)
+        return output.index("v_cvt_pk_f16_f32") < output.index(".Lloop:")
+
+    assert not is_hoisted(ROUND.format(3), "v_cvt_pk_f16_f32 v5, v2, v0", ROUND.format(0))
+    assert is_hoisted("v_cvt_pk_f16_f32 v5, v2, v0")
+
+
+def test_a_transposing_load_reads_the_addresses_of_inactive_lanes():
+    code = "v_mov_b32 v6, 0; s_mov_b64 exec, 1; v_mov_b32 v6, v1; ds_read_b64_tr_b16 v[4:5], v6"
+    assert assembly_edited(f"{code}; {SHOW}", "v6, 0", "v6, 8") == REFUTED
+    assert assembly_edited(f"{code}; {SHOW}".replace("_tr_b16", ""), "v6, 0", "v6, 8") == PROVED
+
+
+def test_wave32_has_no_second_half_of_exec_to_keep_a_value_in():
+    code = f"s_mov_b32 s20, s8; v_mov_b32 v4, s20; {SHOW_GFX1250}"
+    assert assembly_edited(code, "s20", "exec_hi", "gfx1250") == REFUTED
+
+
+# The fence's wait stands before the first use of the flag, just where a register wait would.
+ACQUIRING = """
+target triple = "amdgcn-amd-amdhsa"
+@flags = addrspace(3) global [512 x i32] poison
+define amdgpu_kernel void @k(ptr addrspace(1) %in, ptr addrspace(1) %out, i32 %n) #0 {
+entry:
+  %t = call i32 @llvm.amdgcn.workitem.id.x()
+  %flag.at = getelementptr i32, ptr addrspace(3) @flags, i32 %t
+  %data.at = getelementptr i32, ptr addrspace(1) %in, i32 %t
+  br label %loop
+loop:
+  %i = phi i32 [0, %entry], [%next, %loop]
+  %sum = phi i32 [0, %entry], [%new, %loop]
+  %flag = load atomic i32, ptr addrspace(3) %flag.at syncscope("workgroup") monotonic, align 4
+  %a = mul i32 %sum, %sum
+  fence syncscope("workgroup") acquire
+  %b = mul i32 %a, %flag
+  %c = mul i32 %b, %b
+  %data = load i32, ptr addrspace(1) %data.at
+  %new = xor i32 %c, %data
+  %next = add i32 %i, 1
+  %more = icmp slt i32 %next, %n
+  br i1 %more, label %loop, label %exit
+exit:
+  store i32 %new, ptr addrspace(1) %out
+  ret void
+}
+attributes #0 = { "target-cpu"="gfx950" }
+"""
+
+
+def waits_for_the_flag(result):
+    loop = result.output.decode().partition("ds_read_b32")[2]
+    return "lgkmcnt(0)" in loop[: loop.index("global_load_dword")]
+
+
+def test_an_acquire_that_only_the_ir_shows_orders_later_loads():
+    assert waits_for_the_flag(compile_text(ACQUIRING, CompileOptions()))
+    straight = compile_text(ACQUIRING, CompileOptions(passes=[])).output.decode()
+    assert waits_for_the_flag(compile_assembly(straight, CompileOptions(), ir=ACQUIRING))
+
+
+@pytest.mark.parametrize(
+    ("load", "is_unmarked"),
+    [
+        ("load atomic i32, ptr addrspace(3) %p monotonic, align 4", True),
+        ('load atomic i32, ptr %p syncscope("workgroup-one-as") acquire, align 4', True),
+        ('atomicrmw or ptr addrspace(1) %p, i32 0 syncscope("workgroup") acquire', True),
+        ("load volatile i32, ptr addrspace(3) %p", True),
+        ('load atomic i32, ptr addrspace(1) %p syncscope("agent") acquire, align 4', False),
+        ("atomicrmw add ptr addrspace(3) %p, i32 1 monotonic", False),
+        ("load i32, ptr addrspace(3) %p", False),
+    ],
+)
+@pytest.mark.parametrize("holder", ["amdgpu_kernel void @k", "amdgpu_kernel void @j", "void @j"])
+def test_which_loads_only_the_ir_shows_to_be_ordered(load, is_unmarked, holder):
+    code = parse_assembly(kernel_text(""))
+    state_unmarked_atomics(code.module.functions, f"define {holder}() {{\n  %x = {load}\n}}")
+    kernel = Kernel.of(code.module.functions[0], code.target)
+    assert kernel.has_unmarked_atomics == (is_unmarked and holder != "amdgpu_kernel void @j")

@@ -16,7 +16,7 @@ from mirtools.passes.options import OptionValue, configure
 from mirtools.passes.registry import Registry
 from mirtools.target import Target
 from mirtools.target.assembly import Code, parse_assembly
-from mirtools.target.kernel import state_launch, state_low_bf16
+from mirtools.target.kernel import state_launch, state_low_bf16, state_unmarked_atomics
 
 # In the order in which they run. Each returns at once where it finds no work.
 DEFAULT_PASSES = (
@@ -60,8 +60,12 @@ def compile_assembly(
     path: str = "<string>",
     reports_mends: bool = True,
     low_bf16: bool = False,
+    ir: str = "",
 ) -> CompileResult:
-    """The output is assembly, whatever `options.filetype` says. For `low_bf16` see `Kernel`."""
+    """The output is assembly, whatever `options.filetype` says. For `low_bf16` see `Kernel`.
+
+    `ir` is what the assembly was compiled from, if that is known.
+    """
     registry = Registry(load_passes(options.load_passes))
     asked = registry.added if options.passes is None else options.passes
     passes = registry.build(asked, options.pass_options)
@@ -71,6 +75,7 @@ def compile_assembly(
         raise MirError("the file holds no instruction", Position(path))
     for function in code.module.functions if low_bf16 else ():
         state_low_bf16(function)
+    state_unmarked_atomics(code.module.functions, ir)
     runner = PassRunner(code.target, options.check, options.observer, options.progress)
     runner.charge("reading assembly", started)
     if options.passes is None:
