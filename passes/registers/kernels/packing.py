@@ -30,6 +30,7 @@ _WISH_PRICE: Final = 4  # besides one for each tick of the overlap, up to the lo
 _LONGEST_OVERLAP: Final = 48
 _PATIENCE: Final = 32  # what a web will pay for another group, before it has been evicted
 _WIDEST_ALIGNMENT: Final = 8
+_LONGEST_STALL: Final = 1500  # placements that do not shorten the queue, before giving up
 
 
 class Webs(NamedTuple):
@@ -95,11 +96,14 @@ def pack(a: Sequence[Ints]) -> int:
     _index(packing)
     _settle(packing)
     settings, webs = packing.settings, packing.webs
+    shortest, stalled = settings[QUEUED], 0
     while settings[QUEUED]:
+        stalled = 0 if settings[QUEUED] < shortest else stalled + 1
+        shortest = min(shortest, settings[QUEUED])
         settings[QUEUED] -= 1
         web = webs.queue[settings[QUEUED]]
         base = _cheapest_base(packing, web)
-        if base == NONE or settings[EVICTIONS] < 0:
+        if base == NONE or settings[EVICTIONS] < 0 or stalled > _LONGEST_STALL:
             return 0
         webs.base[web] = base
         settings[EVICTIONS] -= _meet(packing, web, True) > 0
