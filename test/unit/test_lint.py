@@ -89,3 +89,18 @@ def test_the_corpus(path, benchmark, tmp_path):
     assembly, code_object = benchmark.by_mirtools(benchmark.Kernel(path), tmp_path)
     assert not benchmark.errors(assembly)
     assert benchmark.misread(assembly, code_object) == 0
+
+
+@pytest.mark.parametrize(
+    ("second", "rules"),
+    [
+        ("global_load_b32 v2, v0, s[2:3]", []),
+        ("s_nop 0", []),
+        ("s_wait_loadcnt 0", ["clause"]),
+        ("s_barrier_signal -1", ["clause"]),
+        ("s_load_b32 s4, s[2:3], 0", ["clause"]),
+    ],
+)
+def test_a_clause_holds_one_kind_of_instruction(second, rules):
+    text = f"s_clause 1\nglobal_load_b32 v1, v0, s[0:1]\n{second}\ns_endpgm"
+    assert [item.rule for item in lint_code(parse_assembly(text, cpu="gfx1250"))] == rules

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from mirtools.check.lint.clauses import check_clauses
 from mirtools.check.lint.delays import check_delays
 from mirtools.check.lint.findings import Fault, Finding
 from mirtools.check.lint.groups import check_groups
@@ -43,6 +44,8 @@ def _faults(code: IssuedCode) -> Iterator[Fault]:
     yield from check_known(code)
     if code.target.hardware.has_vgpr_groups:
         yield from check_groups(code)
+    if code.target.hardware.has_hard_clauses:
+        yield from check_clauses(code)
     yield from check_vopd(code)
     yield from check_errata(code)
     yield from check_delays(code)
