@@ -19,6 +19,8 @@ _FRAME = re.compile(
     r'|\.set .*?\.(?:private_seg_size|uses_flat_scratch)"?,'
     r"|\.(?:private_segment_fixed_size|[sv]gpr_spill_count):"
 )
+# llc writes an unresolved field as a formula over its whole word, which holds the prefetch size.
+_PREFETCH_BITS = re.compile(r"(?<=&~4080\)\|)\d+")
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|;.*')
 _FUNCTION = re.compile(r"; -- Begin function (.*)")
 _SECTION = re.compile(r"\.(?:section\s+([^,\s]*)|text$|data$|bss$|amdgpu_metadata$)")
@@ -58,6 +60,7 @@ def _outline(assembly: str, is_reallocated: bool) -> Iterator[tuple[object, str]
             continue
         if _REGISTER_COUNTS.match(line) or (is_reallocated and _FRAME.match(line)):
             continue
+        line = _PREFETCH_BITS.sub("N", line) if line.startswith(".amdhsa_") else line
         place += 1
         owner = function if line.startswith(".amdhsa_") else section
         yield (place if section == ".amdgpu_metadata" else owner), line

@@ -266,7 +266,7 @@ def test_occupancy_is_llcs_for_random_kernels(cpu):
 
 @pytest.mark.parametrize("cpu", ["gfx1250", "gfx950"])
 def test_a_budget_is_the_most_registers_that_keep_the_occupancy(cpu):
-    limits = Occupancy(cpu, 1, 8, 1024 if cpu == "gfx1250" else 512)
+    limits = Occupancy(get_target(cpu).hardware, 1, 8, 1024 if cpu == "gfx1250" else 512)
     for waves in range(2, 9):
         vgprs, sgprs = limits.vgpr_budget(waves), limits.sgpr_budget(waves)
         assert limits.waves(vgprs, sgprs=sgprs) >= waves > limits.waves(vgprs + 1)

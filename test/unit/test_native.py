@@ -26,10 +26,10 @@ def run_total():
 def test_code_is_cached_and_a_damaged_copy_is_not_run(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert run_total() == 42
-    [cached] = tmp_path.glob("mirtools/*")
+    [cached] = tmp_path.glob("mirtools/*.o")
     stored = cached.read_bytes()
     compiles = []
-    code = native._load(cached)
+    code = stored[32:]
     monkeypatch.setattr(native, "_compile_in_child", lambda *_: compiles.append(1) or code)
     assert (run_total(), compiles) == (42, [])
     cached.write_bytes(stored[:-20])
