@@ -26,6 +26,7 @@ from mirtools.target import CPUS, Target, get_target
 from mirtools.target.assembly import parse_assembly
 from mirtools.target.entry import find_entry_sequence
 from mirtools.target.issued import IssuedCode
+from mirtools.target.unstated import keeps_result
 
 AGREED = "lint and llc agree"
 PADDED = "llc pads"
@@ -146,6 +147,8 @@ def _why_stricter(fault: Fault, function: MachineFunction, target: Target) -> st
         return "a transcendental after a WMMA (PR #186269)"
     if fault.rule == "wmma-spacing" and "matrix C" in fault.message:
         return "a write of a WMMA's matrix C (issue #222932)"
+    if keeps_result(desc.name) or (fault.cause and keeps_result(fault.cause.opcode)):
+        return "llc does not know that it keeps a part of its result"
     code = list(function.walk())
     if len(function.blocks) > 2:
         return "llc measures the first path that it finds, not the shortest"

@@ -7,15 +7,20 @@ import re
 import subprocess
 
 import pytest
-from support import TIME_LIMIT, dump, kernel, llc, tool
+from support import INPUTS, TIME_LIMIT, kernel, llc, tool
 from test_assembly import llvm_mc, random_instructions
 
-from mirtools.mir import Reg, RegFlag
+from mirtools.mir import Reg, RegFlag, parse_mir
 from mirtools.passes import Stage
 from mirtools.target import CPUS, get_target
 from mirtools.target.assembly import parse_assembly
+from mirtools.target.prepare import prepare
 
-KERNELS = {"gfx1250": "gfx1250/mx_fp8_mixed_4x2", "gfx950": "gfx950/attn_bf16_128x64_d64_w4_s1"}
+KERNELS = {
+    "gfx1250": kernel("gfx1250/mx_fp8_mixed_4x2"),
+    "gfx950": kernel("gfx950/attn_bf16_128x64_d64_w4_s1"),
+    "gfx942": INPUTS / "features" / "spill_vgpr.ll",
+}
 
 
 @pytest.mark.parametrize("cpu", CPUS)
@@ -30,7 +35,8 @@ def test_the_table_is_of_the_supported_llvm(cpu):
 
 @pytest.mark.parametrize("cpu", CPUS)
 def test_llc_allocates_each_operand_in_its_class(cpu):
-    function, target = dump(kernel(KERNELS[cpu]), Stage.PRE_EMIT)
+    module = parse_mir(llc(KERNELS[cpu].read_text(), cpu, Stage.PRE_EMIT.stop_flag))
+    function, target = module.functions[0], prepare(module, cpu)
     checked = 0
     for instr in function.walk():
         desc = target.desc(instr)

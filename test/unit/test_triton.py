@@ -119,12 +119,14 @@ def test_triton_accepts_a_scheduled_dump(cpu, tmp_path):
 @pytest.mark.parametrize("cpu", KERNELS)
 def test_a_cut_with_no_edit_gives_the_code_of_a_straight_run(cpu):
     ir = config(cpu).compile(cpu).asm["llir"]
-    llc = llvm.TritonLlc(cpu, IRModule(ir).triple, True, TIME_LIMIT)
-    dump = mirtools("opt", input=llc(ir.encode(), ["-stop-after=postmisched"])).stdout
-    straight, resumed = (
-        llc(ir.encode(), []),
-        llc(dump.encode(), ["-x=mir", "-start-after=postmisched"]),
-    )
+    backend = llvm.TritonLlvm(cpu, IRModule(ir).triple, time_limit=TIME_LIMIT)
+
+    def generate(text, *flags):
+        return backend.generate(text.encode(), flags)[0]
+
+    dump = mirtools("opt", input=generate(ir, "-stop-after=postmisched")).stdout
+    straight = generate(ir, "-enable-ipra=0")  # any flag selects the build that can be cut
+    resumed = generate(dump, "-x=mir", "-start-after=postmisched")
     code = [[line for line in x.split("\n") if line[1:2].isalpha()] for x in (straight, resumed)]
     assert code[0] == code[1]
 

@@ -32,7 +32,8 @@ def random_half(rng):
 
 def is_accepted(line):
     try:
-        return all(item.rule != "vopd" for item in lint_code(parse_assembly(line, cpu="gfx1250")))
+        rules = {item.rule for item in lint_code(parse_assembly(line, cpu="gfx1250"))}
+        return rules.isdisjoint({"vopd", "unknown-instruction"})  # an F64 second half has no opcode
     except MirError:
         return False
 
