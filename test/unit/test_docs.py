@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, TIME_LIMIT
+from support import ROOT, SHARED, TIME_LIMIT
 
 from mirtools.cli import COMMANDS
 from mirtools.llvm.toolchain import find_toolchain
@@ -130,6 +130,7 @@ SMALL_RUNS = {
     "fuzz_execute": "--first=6 --count=2",
     "fuzz_mir": "--count=200",
     "interrupts": "--runs=6",
+    "measured": "gluon",
     "reading": "--instructions=2000",
     "recolor": "gemm_f16_128x128x64_w2",
     "trim": "gfx950/attn_bf16_128x64",
@@ -143,5 +144,7 @@ SMALL_RUNS = {
 @pytest.mark.benchmarks
 @pytest.mark.parametrize("name", BENCHMARKS)
 def test_benchmarks_run(name, run):
+    if name == "measured" and not SHARED.exists():
+        pytest.skip("the measurements are not part of this project")
     arguments = SMALL_RUNS.get(name, "mx_fp8_mixed").split()
     assert re.search(r"\d", run("python", f"benchmarks/{name}.py", *arguments))

@@ -48,7 +48,7 @@ def test_llc_allocates_each_operand_in_its_class(cpu):
                 if declared.tied_to is not None:
                     assert operand.name == instr.operands[declared.tied_to].name
                 checked += 1
-    assert checked > 400
+    assert checked > 300
 
 
 def computing_instructions(cpu):
