@@ -10,6 +10,25 @@ from mirtools.target.constant_bus import INLINE_F32, INLINE_INTEGERS
 from mirtools.target.opcodes import InstrDesc, OperandDesc
 from mirtools.target.registers import PhysReg, numbered_register
 
+# For each operand of an ordinary instruction, what half X or Y may call it.
+HALF_OPERANDS = {
+    "vdst": ("vdst{}",),
+    "src0": ("src0{}",),
+    "src1": ("vsrc1{}",),
+    "src2": ("src2{}", "vsrc2{}"),
+    "imm": ("imm{}", "imm"),
+    "src0_modifiers": ("src0{}_modifiers",),
+    "src1_modifiers": ("vsrc1{}_modifiers",),
+    "src2_modifiers": ("vsrc2{}_modifiers",),
+}
+# What llc gives `v_dual_bitop2_b32` for each operation that it stands for.
+TRUTH_TABLES = {
+    "V_AND_B32_e32": 0x40,
+    "V_OR_B32_e32": 0x54,
+    "V_XOR_B32_e32": 0x14,
+    "V_XNOR_B32_e32": 0x41,
+}
+
 _BANKS = 4
 _GRANULE = 16  # of VGPRs
 _SCALAR_SOURCES = 2  # for both halves

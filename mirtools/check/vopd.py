@@ -5,25 +5,9 @@ from mirtools.check.operations import translate_operation
 from mirtools.check.steps import Builder
 from mirtools.mir import Imm, MachineInstr, Operand
 from mirtools.target import InstrDesc
+from mirtools.target.vopd import HALF_OPERANDS, TRUTH_TABLES
 
-# For each operand of an ordinary instruction, what a VOPD may call it.
-_NAMES = {
-    "vdst": ("vdst{}",),
-    "src0": ("src0{}",),
-    "src1": ("vsrc1{}",),
-    "src2": ("src2{}", "vsrc2{}"),
-    "imm": ("imm{}", "imm"),
-    "src0_modifiers": ("src0{}_modifiers",),
-    "src1_modifiers": ("vsrc1{}_modifiers",),
-    "src2_modifiers": ("src2{}_modifiers", "vsrc2{}_modifiers"),
-}
-# The truth tables that llc gives `v_dual_bitop2_b32`.
-_BIT_OPERATIONS = {
-    0x40: "V_AND_B32_e32",
-    0x54: "V_OR_B32_e32",
-    0x14: "V_XOR_B32_e32",
-    0x41: "V_XNOR_B32_e32",
-}
+_BIT_OPERATIONS = {table: opcode for opcode, table in TRUTH_TABLES.items()}
 
 
 def translate_pair(builder: Builder, instr: MachineInstr, desc: InstrDesc) -> bool:
@@ -57,7 +41,7 @@ def _half(
         desc = builder.target.opcode(desc.related["e64"])
     operands = []
     for operand in desc.operands:
-        names = [name.format(letter) for name in _NAMES.get(operand.name, ())]
+        names = [name.format(letter) for name in HALF_OPERANDS.get(operand.name, ())]
         name = next((name for name in names if name in unused), None)
         if name is None and not operand.name.endswith(("_modifiers", "clamp", "omod")):
             return None

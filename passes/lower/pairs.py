@@ -17,27 +17,16 @@ from mirtools.target.assembly.forms import implicit_operands
 from mirtools.target.footprint import Footprint, register_set
 from mirtools.target.msb import group_of
 from mirtools.target.opaque import opaque_words
-from mirtools.target.vopd import register_conflict, scalar_conflict, wide_pair_fault
+from mirtools.target.vopd import (
+    HALF_OPERANDS,
+    TRUTH_TABLES,
+    register_conflict,
+    scalar_conflict,
+    wide_pair_fault,
+)
 
-# For each operand of an ordinary instruction, what a half may call it.
-_HALF_NAMES = {
-    "vdst": ("vdst{}",),
-    "src0": ("src0{}",),
-    "src1": ("vsrc1{}",),
-    "src2": ("src2{}", "vsrc2{}"),
-    "imm": ("imm{}", "imm"),
-    "src0_modifiers": ("src0{}_modifiers",),
-    "src1_modifiers": ("vsrc1{}_modifiers",),
-    "src2_modifiers": ("vsrc2{}_modifiers",),
-}
 # `v_dual_bitop2_b32` is listed as an AND, and takes the truth table of its operation.
 _BIT_OPERATION, _BIT_OPERATION_HALF = "V_AND_B32_e32", "BITOP2_B32_e64"
-_TRUTH_TABLES = {
-    "V_AND_B32_e32": 0x40,
-    "V_OR_B32_e32": 0x54,
-    "V_XOR_B32_e32": 0x14,
-    "V_XNOR_B32_e32": 0x41,
-}
 _MOVE = "V_MOV_B32_e32"
 _SELECT = "V_CNDMASK_B32_e32"
 _VCC = "$vcc_lo"
@@ -76,7 +65,7 @@ def _extract(
     opcode = desc.vopd_halves[letter == "Y"]
     if opcode == _BIT_OPERATION:
         table = desc.imm(pair, "bitop3")
-        opcode = next((name for name, value in _TRUTH_TABLES.items() if value == table), "")
+        opcode = next((name for name, value in TRUTH_TABLES.items() if value == table), "")
     values = {name: pair.operands[place] for name, place in _places(desc, letter).items()}
     values = {name: value for name, value in values.items() if not _is_unset(name, value)}
     if opcode == _SELECT:
@@ -102,7 +91,7 @@ def _places(desc: InstrDesc, letter: str) -> dict[str, int]:
     """Where a VOPD keeps each operand of one half."""
     return {
         name: desc.index[own]
-        for name, patterns in _HALF_NAMES.items()
+        for name, patterns in HALF_OPERANDS.items()
         for own in reversed([pattern.format(letter) for pattern in patterns])
         if own in desc.index
     }
@@ -132,20 +121,20 @@ def join_pairs(function: MachineFunction, target: Target) -> None:
 def _half(instr: MachineInstr, target: Target) -> _Half | None:
     desc = target.desc(instr)
     opcode = desc.related.get("e32", desc.name) if "VOP3" in desc.flags else desc.name
-    listed = _BIT_OPERATION if opcode in _TRUTH_TABLES else opcode
+    listed = _BIT_OPERATION if opcode in TRUTH_TABLES else opcode
     if not _is_pairable(listed, target) or instr.bundled or INLINE_ASM in instr.flags:
         return None
     named = zip(desc.operands, instr.operands, strict=False)
     values = {place.name: value for place, value in named if not _is_unset(place.name, value)}
     modifiers = [value for name, value in values.items() if name.endswith("_modifiers")]
-    if not values.keys() <= _HALF_NAMES.keys() or any(value != Imm(NEG) for value in modifiers):
+    if not values.keys() <= HALF_OPERANDS.keys() or any(value != Imm(NEG) for value in modifiers):
         return None
     if opaque_words(instr) or not all(type(value) in (Reg, Imm) for value in values.values()):
         return None
     if opcode == _SELECT:
         values.setdefault("src2", Reg(_VCC))
-    if opcode in _TRUTH_TABLES:
-        values["bitop3"] = Imm(_TRUTH_TABLES[opcode])
+    if opcode in TRUTH_TABLES:
+        values["bitop3"] = Imm(TRUTH_TABLES[opcode])
     return _Half(listed, values, instr)
 
 
