@@ -11,8 +11,8 @@ from mirtools.target.assembly import Code
 _COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|/\*.*?\*/|(?:;|//)[^\n]*|^[ \t]*#[^\n]*', re.S | re.M)
 _LABEL = re.compile(r'\s*([\w.$@]+|"[^"]*")\s*:(?!:)')
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|[\w.$@]+|\S')
-# Debug information and alignment, which may stand anywhere among instructions.
-_FREE_IN_CODE = re.compile(r"\.loc |\.cfi_|\.(?:p2|b)?align \w+$")
+# Debug information, and alignment that pads with nops, may stand anywhere among instructions.
+_FREE_IN_CODE = re.compile(r"\.loc |\.cfi_|\.(?:p2|b)?align \w+(?: , , \w+)?$")
 _ASSIGNED = re.compile(r"(?:\.set|\.equ) (\S+) ,|(\S+) =")
 # A rewrite may change these figures; `descriptor.py` says how far.
 _COUNT = re.compile(

@@ -173,6 +173,8 @@ def test_an_unknown_instruction_may_write_its_registers(word):
         ("workgroup_size: 1024", "workgroup_size: 256", REFUTED),
         ("\t.end_amdhsa", "\t.amdhsa_ieee_mode 0\n\t.end_amdhsa", REFUTED),
         ("\ts_endpgm", "\t.loc 1 2 3\n\t.p2align 4\n\ts_endpgm ; done", PROVED),
+        ("\ts_endpgm", "\t.p2align\t5, , 4\n\ts_endpgm", PROVED),  # a loop's head on gfx950
+        ("\ts_endpgm", "\t.p2align\t5, 0, 4\n\ts_endpgm", REFUTED),  # pads with other code
         ("\ts_endpgm", "\t.text\n\ts_endpgm", REFUTED),
         ("\n", "\r\n", PROVED),
     ],
