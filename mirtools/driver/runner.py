@@ -18,6 +18,8 @@ from mirtools.target.validate import unknown_instructions, validate
 # Called with the name of a pass and a function before and after it.
 Observer = Callable[[str, MachineFunction, MachineFunction], None]
 
+KEEP_BY_NAME = "; to keep it all the same, name it with -passes="
+
 
 @dataclass
 class PassRunner:
@@ -138,9 +140,8 @@ def dropped_passes(
 ) -> list[Remark]:
     """A warning for each of the user's passes whose rewrite of a function the guard declined."""
     names = dict.fromkeys(item.name for item in passes if not is_built_in(item))
-    message = "dropped, because {}; to keep it all the same, name it with -passes={}"
     return [
-        Remark("warning", name, function, message.format(objection, name))
+        Remark("warning", name, function, f"dropped, because {objection}{KEEP_BY_NAME}{name}")
         for name in names
         if (name, function) in runner.changed
     ]

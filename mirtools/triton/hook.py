@@ -4,7 +4,8 @@ import hashlib
 import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
-from importlib.metadata import version
+from functools import cache
+from glob import glob
 from pathlib import Path
 from typing import Any
 
@@ -169,8 +170,18 @@ def _cache_key(options: CompileOptions, *settings: object) -> str:
     paths = [*options.load_passes, *(file for file in files if file and Path(file).is_file())]
     stated = options.passes is None, built, sorted(options.pass_options.items())
     limits = options.check, options.timeout
-    parts = version("mirtools"), stated, limits, list(map(read_bytes, paths)), settings
+    parts = _own_digest(), stated, limits, list(map(read_bytes, paths)), settings
     return hashlib.sha256(repr(parts).encode()).hexdigest()
+
+
+@cache
+def _own_digest() -> str:
+    """Of our source: two checkouts may share a version number, and not the faults of their code."""
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256()
+    for name in sorted(glob("**/*.py", root_dir=package, recursive=True)):
+        digest.update(read_bytes(package / name))
+    return digest.hexdigest()
 
 
 def _name_of(kernel: Any) -> str:
@@ -187,8 +198,9 @@ def summary(compiled: Any) -> str:
         return f"@{name}: compiled without mirtools"
     if not result["applied"]:
         return f"@{name}: left to Triton, because {result['reason']}"
-    labels = {"loop_clocks": "modelled loop clocks", "vgprs": "VGPRs", "occupancy": "occupancy"}
     before, after = result["before"], result["after"]
+    unit = "clocks" if "loop_clocks" in before else "cycles"  # not all stored kernels have clocks
+    labels = {f"loop_{unit}": f"modelled loop {unit}", "vgprs": "VGPRs", "occupancy": "occupancy"}
     changes = [f"{label} {before[key]} -> {after[key]}" for key, label in labels.items()]
     if measured := result.get("measured"):
         changes.append(f"measured {measured['ratio']:.3f} of Triton's time")

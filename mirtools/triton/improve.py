@@ -15,6 +15,7 @@ from mirtools.driver.measure import Figures, measure
 from mirtools.driver.options import CompileOptions
 from mirtools.driver.plugins import is_built_in
 from mirtools.driver.result import CompileResult
+from mirtools.driver.runner import KEEP_BY_NAME
 from mirtools.llvm.process import run_tool
 from mirtools.mir import MirError
 from mirtools.mir.text import decode, encode
@@ -122,10 +123,12 @@ def _guard_objection(remarks: Sequence[Remark]) -> str:
 
 def _why_dropped(rewrite: Pass, outcome: Outcome) -> str:
     own = [remark for remark in outcome.remarks if remark.pass_name == rewrite.name]
+    keeps_it = f"passes=[{rewrite.name!r}] keeps it whatever the model says"
     if warning := next((remark for remark in own if remark.kind == "warning"), None):
-        return f"{warning.message}; check=False keeps a rewrite without a proof"
+        reason, is_slower, _ = warning.message.partition(KEEP_BY_NAME)
+        return f"{reason}; {keeps_it if is_slower else 'check=False keeps it without a proof'}"
     if objection := _guard_objection(outcome.remarks):
-        return f"{objection}; passes=[{rewrite.name!r}] keeps it whatever the model says"
+        return f"{objection}; {keeps_it}"
     has_changed = any(remark.kind == "applied" for remark in own)
     return outcome.reason if has_changed and not outcome.applied else ""
 

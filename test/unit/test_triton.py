@@ -5,6 +5,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
 from support import CORPUS, ROOT, TIME_LIMIT, mirtools, tool
@@ -16,7 +17,7 @@ from mirtools.llvm import triton as llvm
 from mirtools.mir import MirError
 from mirtools.mir.ir import IRModule
 from mirtools.target.assembly import parse_assembly
-from mirtools.triton import enable, improve, run, summary
+from mirtools.triton import enable, hook, improve, run, summary
 
 pytestmark = pytest.mark.triton
 
@@ -138,6 +139,22 @@ def test_the_result_is_cached_apart_from_triton_s_own(monkeypatch):
     assert hooked().metadata.mirtools == first.metadata.mirtools
 
 
+def test_other_source_of_ours_has_another_key(monkeypatch):
+    def key():
+        with enable() as installed:
+            return installed()
+
+    first = key()
+    monkeypatch.setattr(hook, "_own_digest", lambda: "an earlier checkout")
+    assert key() != first
+
+
+def test_a_kernel_that_was_stored_without_clocks_has_a_summary():
+    stored = {"loop_cycles": 9, "vgprs": 8, "occupancy": 7}
+    metadata = SimpleNamespace(mirtools={"applied": True, "before": stored, "after": stored})
+    assert "modelled loop cycles 9 -> 9" in summary(SimpleNamespace(name="k", metadata=metadata))
+
+
 def test_only_the_named_kernels_are_touched():
     kernels = import_module("triton_kernels")
     assert summary(hooked(kernels.gemm)) == "@attention: compiled without mirtools"
@@ -160,8 +177,8 @@ def test_another_hook_still_runs_and_is_put_back(monkeypatch):
 def test_what_triton_s_assembler_complains_of_is_declined(monkeypatch):
     real = improve.compile_assembly
 
-    def with_warning(*arguments):
-        result = real(*arguments)
+    def with_warning(*arguments, **keywords):
+        result = real(*arguments, **keywords)
         return replace(result, output=result.output + b'.warning "odd"\n')
 
     monkeypatch.setattr(improve, "compile_assembly", with_warning)
@@ -171,7 +188,7 @@ def test_what_triton_s_assembler_complains_of_is_declined(monkeypatch):
 
 
 def test_our_failure_leaves_triton_s_code(monkeypatch):
-    monkeypatch.setattr(improve, "compile_assembly", lambda *_: 1 / 0)
+    monkeypatch.setattr(improve, "compile_assembly", lambda *_, **__: 1 / 0)
     with pytest.warns(UserWarning, match="left @attention to Triton: ZeroDivisionError"):
         kernel = hooked()
     assert kernel.asm["hsaco"] == config().compile("gfx950").asm["hsaco"]
