@@ -33,7 +33,10 @@ def as_llc_reads(row, data):
     command = [tool("llc"), *flags, "-x=mir", "-run-pass=none", "-o", "-"]
     done = subprocess.run(command, input=data, capture_output=True, timeout=TIME_LIMIT)
     # llc prints metadata that has no number as its address.
-    return done.returncode, re.sub(rb"<0x[0-9a-f]+>", b"<>", done.stdout)
+    text = re.sub(rb"<0x[0-9a-f]+>", b"<>", done.stdout)
+    if b"isWholeWaveFunction: true" in text:  # `opt` pins its registers, or llc could not resume
+        text = text.replace(b"renamable ", b"")
+    return done.returncode, text
 
 
 def test_all_are_here():
