@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Iterable, Sequence
 from functools import cache
 from itertools import chain
+from operator import le
 from typing import NamedTuple
 
 from mirtools.native import NativeFunction
@@ -43,8 +44,8 @@ class Packer:
         self.detours = ints(chain.from_iterable(shape.detours for shape in shapes))
         self._shapes = columns([shape[:-1] for shape in shapes], 5)
         self._claims = columns(claims, 5)
-        self._entries = _bucket_entries(self._claims)
         self._wishes = (times >> BUCKET_SHIFT) + 1 << BUCKET_SHIFT
+        self._entries = _bucket_entries(self._claims, self._wishes)
 
     def pack(
         self,
@@ -84,15 +85,19 @@ class Packer:
             zeros(len(rule_columns[0])),
             ints(self.stops),
             zeros(buckets + 2),
-            zeros(self._entries + _bucket_entries(added)),
+            zeros(self._entries + _bucket_entries(added, 2 * late)),
             zeros((GROUPS + 2) * GROUP_SIZE),
         ]
         return placed if _native().bind(arrays)() else None
 
 
-def _bucket_entries(claims: Sequence[Ints]) -> int:
-    """At least as many as the index by time has."""
-    return (sum(claims[4]) - sum(claims[3]) >> BUCKET_SHIFT) + 2 * len(claims[0]) + 1
+def _bucket_entries(claims: Sequence[Ints], stop: int) -> int:
+    """At least as many as the index by time has. The compiled code checks no bounds."""
+    starts, ends = claims[3:]
+    assert min(starts, default=0) >= 0
+    assert all(map(le, starts, ends))
+    assert max(ends, default=0) <= stop
+    return (sum(ends) - sum(starts) >> BUCKET_SHIFT) + 2 * len(starts) + 1
 
 
 def ints(values: Iterable[int]) -> Ints:

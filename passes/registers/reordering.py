@@ -41,7 +41,7 @@ class Value(NamedTuple):
 
 
 class Reordering:
-    """`values` has those of each block. The blocks hold no bundle, and come in layout order."""
+    """`values` has those of each block. The blocks hold no bundle."""
 
     def __init__(self, webs: Webs, budget: Budget, blocks: Sequence[int]) -> None:
         self.webs = webs
@@ -117,7 +117,8 @@ class Reordering:
         """Lives with a margin at either end, which goes on round the loop."""
         wishes = []
         remaining = iter(claims)
-        low, high = self.stretches[0].start, self.stretches[-1].stop
+        low = min(stretch.start for stretch in self.stretches)
+        high = max(stretch.stop for stretch in self.stretches)
         for stretch, values, order in zip(self.stretches, self.values, orders, strict=True):
             is_slow = [_is_slow(stretch.steps[index]) for index in order]
             for value, (web, offset, width, start, end) in zip(values, remaining, strict=False):
