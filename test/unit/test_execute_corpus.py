@@ -3,6 +3,7 @@
 import csv
 import functools
 import gzip
+import os
 import subprocess
 import sys
 
@@ -92,10 +93,14 @@ def test_tritons_rewritten_assembly_matches_its_input(path):
     assert assert_equal_and_no_new_fault(before, after)[1] == []
 
 
-def test_a_few_random_kernels_compile_to_equal_code():
-    command = [sys.executable, ROOT / "benchmarks" / "fuzz_execute.py", "--count=4"]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT)
+# The blocks of seed 301's loop run in another order than they are laid out.
+@pytest.mark.parametrize("seeds", ["--count=4", "--first=301 --count=1"])
+def test_a_few_random_kernels_compile_to_equal_code(seeds):
+    command = [sys.executable, ROOT / "benchmarks" / "fuzz_execute.py", *seeds.split()]
+    guarded = os.environ | {"PYTHONMALLOC": "debug"}  # sees compiled code write past an array
+    done = subprocess.run(command, capture_output=True, text=True, timeout=TIME_LIMIT, env=guarded)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert "AssertionError" not in done.stdout
 
 
 @pytest.mark.outside
