@@ -51,6 +51,7 @@ class Kernel:
     least_vgprs: int  # what a descriptor allocates, if that is more than the code needs; else 0
     expects_low_bf16: bool  # its compiler takes a BF16 inline constant to be in the lower half
     has_unmarked_atomics: bool  # its IR has atomic or volatile loads that look plain in assembly
+    has_unknown_fences: bool  # it came without IR, so any barrier may have had a fence
 
     @classmethod
     def of(cls, function: MachineFunction, target: Target) -> "Kernel":
@@ -79,6 +80,7 @@ class Kernel:
             least_vgprs=sum(integers(stated.get("leastVgprs"))),
             expects_low_bf16=stated.get("lowBf16Constants") == "true",
             has_unmarked_atomics=stated.get("unmarkedAtomics") == "true",
+            has_unknown_fences=stated.get("unknownFences") == "true",
         )
 
 
@@ -115,6 +117,11 @@ def state_low_bf16(function: MachineFunction) -> None:
     """Record that the code is from LLVM 24 or older, which misplaces BF16 constants."""
     stated = function.header.mapping(HEADER_KEY)
     function.header.set(HEADER_KEY, stated | {"lowBf16Constants": True})
+
+
+def state_unknown_fences(function: MachineFunction) -> None:
+    stated = function.header.mapping(HEADER_KEY)
+    function.header.set(HEADER_KEY, stated | {"unknownFences": True})
 
 
 def state_unmarked_atomics(functions: Iterable[MachineFunction], ir: str) -> None:

@@ -16,7 +16,12 @@ from mirtools.passes.options import OptionValue, configure
 from mirtools.passes.registry import Registry
 from mirtools.target import Target
 from mirtools.target.assembly import Code, parse_assembly
-from mirtools.target.kernel import state_launch, state_low_bf16, state_unmarked_atomics
+from mirtools.target.kernel import (
+    state_launch,
+    state_low_bf16,
+    state_unknown_fences,
+    state_unmarked_atomics,
+)
 
 # In the order in which they run. Each returns at once where it finds no work.
 DEFAULT_PASSES = (
@@ -75,6 +80,8 @@ def compile_assembly(
         raise MirError("the file holds no instruction", Position(path))
     for function in code.module.functions if low_bf16 else ():
         state_low_bf16(function)
+    for function in () if ir else code.module.functions:
+        state_unknown_fences(function)
     state_unmarked_atomics(code.module.functions, ir)
     runner = PassRunner(code.target, options.check, options.observer, options.progress)
     runner.charge("reading assembly", started)

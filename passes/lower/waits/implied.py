@@ -1,48 +1,61 @@
 """The waits for LDS that code needs even where it does not ask for them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 
 from mirtools.analysis.control_flow import ControlFlow
+from mirtools.mir import MachineInstr
 from mirtools.passes.lower.waits.demands import Demand, Pause
+from mirtools.target import InstrDesc
 from mirtools.target.counters import Counters, arrives_at_barrier, reads_lds, writes_lds
 from mirtools.target.sync import Traffic, queue_of
 
 Code = dict[int, list[Demand | Pause]]
 
 
-def add_implied_syncs(code: Code, flow: ControlFlow, counters: Counters) -> None:
+def add_implied_syncs(
+    code: Code, flow: ControlFlow, counters: Counters, doubtful: Container[int] = ()
+) -> None:
     """A barrier after which LDS is read publishes the LDS writes before it (PR #220357).
 
+    In the `doubtful` blocks, one after which LDS is written also ends the reads before it.
     If a function never waits for its copies, each read of LDS may be of what they bring.
     """
     forgotten = dict.fromkeys(_forgotten_copies(code, counters), 0)
-    read_next = dict.fromkeys(code, False)  # before any barrier, from the top of each block
-    pending = list(flow.order)
+    before_reads = _barriers_before(reads_lds, code, flow)
+    before_writes = _barriers_before(writes_lds, code, flow) if doubtful else set()
+    for number, items in code.items():
+        for index, item in reversed(list(enumerate(items))):
+            sync = {Traffic.LDS_WRITES: 0, **forgotten} if item.instr in before_reads else {}
+            if item.instr in before_writes and number in doubtful:
+                sync[Traffic.LDS_READS] = 0
+            if forgotten and isinstance(item, Demand) and reads_lds(item.desc):
+                sync |= forgotten
+            if sync:
+                items.insert(index, Pause(item.instr, sync=sync))
+
+
+def _barriers_before(
+    is_access: Callable[[InstrDesc], bool], code: Code, flow: ControlFlow
+) -> set[MachineInstr]:
+    """The barriers after which such an access may come before the next barrier."""
+    barriers: set[MachineInstr] = set()
+    comes_next = dict.fromkeys(code, False)  # from the top of each block
+    pending = list(code)
     while pending:
         number = pending.pop()
-        is_read = any(read_next[successor] for successor in flow.successors[number])
+        comes = any(comes_next[successor] for successor in flow.successors[number])
         for item in reversed(code[number]):
-            is_read = _is_read_next(item, is_read)
-        if is_read and not read_next[number]:
-            read_next[number] = True
+            if isinstance(item, Pause) or item.is_valu:
+                continue
+            if arrives_at_barrier(item.instr):
+                barriers.update([item.instr] if comes else ())
+                comes = False
+            else:
+                comes = comes or is_access(item.desc)
+        if comes and not comes_next[number]:
+            comes_next[number] = True
             pending += flow.predecessors[number]
-    for number, items in code.items():
-        is_read = any(read_next[successor] for successor in flow.successors[number])
-        for index in reversed(range(len(items))):
-            item = items[index]
-            if is_read and arrives_at_barrier(item.instr):
-                items.insert(index, Pause(item.instr, sync={Traffic.LDS_WRITES: 0, **forgotten}))
-            elif forgotten and isinstance(item, Demand) and reads_lds(item.desc):
-                items.insert(index, Pause(item.instr, sync=forgotten))
-            is_read = _is_read_next(item, is_read)
-
-
-def _is_read_next(item: Demand | Pause, is_read_after: bool) -> bool:
-    if isinstance(item, Pause) or item.is_valu:
-        return is_read_after
-    if arrives_at_barrier(item.instr):
-        return False
-    return is_read_after or reads_lds(item.desc)
+    return barriers
 
 
 def _forgotten_copies(code: Code, counters: Counters) -> Iterable[Traffic]:

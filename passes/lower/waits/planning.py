@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mirtools.analysis.control_flow import ControlFlow, Dominators
 from mirtools.analysis.loops import Loop, Loops
 from mirtools.mir import MachineFunction, MachineInstr
+from mirtools.passes.lower.marks import PHASE_HINTS
 from mirtools.passes.lower.waits.demands import AT_CALLS, Demand, Pause, demand_of
 from mirtools.passes.lower.waits.flight import Counts, Flight
 from mirtools.passes.lower.waits.implied import add_implied_syncs
@@ -16,6 +17,8 @@ from mirtools.target import Target
 from mirtools.target.counters import TENSOR_DEPTH, Queue
 from mirtools.target.kernel import Kernel
 from mirtools.target.sync import Traffic
+
+_PHASES = (*PHASE_HINTS, "S_SETPRIO")
 
 # The waits of a block, each under the instruction that it precedes; None is the block's end.
 BlockPlan = dict[MachineInstr | None, Counts]
@@ -34,12 +37,12 @@ class Planner:
             block.number: [demand_of(instr, target) for instr in block.walk()]
             for block in function.blocks
         }
-        add_implied_syncs(self.code, self.flow, self.counters)
+        kernel = Kernel.of(function, target)
+        add_implied_syncs(self.code, self.flow, self.counters, self._doubtful_blocks(kernel))
         self.following = dict(pairwise(self.code))
         self.rank = {number: rank for rank, number in enumerate(self.flow.order)}
         self.flushed: dict[int, list[str]] = {}  # the counters that a block empties as it ends
         self.start = Flight(self.counters, self._depths())
-        kernel = Kernel.of(function, target)
         self.is_callee = not kernel.is_entry_point and any(
             "Return" in item.desc.flags and not item.desc.name.startswith("S_ENDPGM")
             for items in self.code.values()
@@ -48,6 +51,13 @@ class Planner:
         )
         if self.is_callee:
             self.start.enter_callee(kernel.is_expert)
+
+    def _doubtful_blocks(self, kernel: Kernel) -> set[int]:
+        """Where llc 22 may have erased a wait. An author who sets phases means a bare barrier."""
+        opcodes = (item.instr.opcode for items in self.code.values() for item in items)
+        if not kernel.has_unknown_fences or any(name in _PHASES for name in opcodes):
+            return set()
+        return {block for loop in Loops(self.flow, Dominators(self.flow)) for block in loop.blocks}
 
     def _depths(self) -> dict[Traffic, int]:
         depths: dict[Traffic, int] = {}
