@@ -123,6 +123,7 @@ def test_the_tutorial_shows_the_example_pass():
 SMALL_RUNS = {
     "assembly_mutations": "mx_fp8_divergent --mutations=4",
     "batch": "mx_fp8_unpaired mx_fp8_mixed",
+    "calibration": "gemm_f16_128x128",
     "checker": "mx_fp8_unpaired --mutations=5",
     "coissue": "mx_fp8_mixed gfx950/attn_bf16_128x64",
     "execute": "mx_fp8_mixed --tries=1",

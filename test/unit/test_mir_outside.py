@@ -53,7 +53,9 @@ def test_exact_gives_back_every_byte(part, tmp_path):
     assert changed == []
 
 
-@pytest.mark.parametrize("part", range(PARTS))
+@pytest.mark.parametrize(
+    "part", [2, *(pytest.param(n, marks=pytest.mark.corpus) for n in range(PARTS) if n != 2)]
+)
 def test_llc_reads_the_reprint_as_the_same_functions(part, tmp_path):
     changed = []
     for row in accepted()[part::PARTS]:
