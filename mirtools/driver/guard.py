@@ -19,6 +19,7 @@ from mirtools.driver.safety import ENCODING_PASSES
 from mirtools.driver.steps import Step, schedule
 from mirtools.driver.symptoms import (
     copies_agprs_in_loop,
+    has_unguarded_mfma,
     loads_behind_stores,
     may_have_uniform_scale,
 )
@@ -154,9 +155,13 @@ class _Guard:
         if is_given or not is_llc_on_ir or not copies_agprs_in_loop(compilation.straight()):
             return ()
         try:
-            after = self._measure(compilation.straight((_VGPR_FORM,)))
+            code = compilation.straight((_VGPR_FORM,))
+            after = self._measure(code)
         except CompileError as error:
             self._say("missed", "", f"declined {_VGPR_FORM}: {error.message}")
+            return ()
+        if has_unguarded_mfma(code):
+            self._say("missed", "", f"declined {_VGPR_FORM}: an MFMA would run with no lane active")
             return ()
         for name, before in self.before.items():
             if regression := after[name].regression_from(before):

@@ -1,10 +1,10 @@
-"""Signs in llc's code that another run of llc may pay. They decide what is tried, not kept."""
+"""Signs in llc's code that another run of llc may pay, or that it has gone wrong."""
 
 from mirtools.analysis import Analyses
 from mirtools.mir import MachineFunction
 from mirtools.target.assembly import Code
 from mirtools.target.counters import Queue
-from mirtools.target.footprint import NUMBERED_REGISTERS, VECTOR_REGISTERS, Footprint
+from mirtools.target.footprint import EXEC, NUMBERED_REGISTERS, VECTOR_REGISTERS, Footprint
 
 _SCALARS = NUMBERED_REGISTERS & ~VECTOR_REGISTERS
 
@@ -51,5 +51,23 @@ def loads_behind_stores(function: MachineFunction, code: Code) -> bool:
             if seen[wanted[0]] and "FlatScratch" not in desc.flags:
                 del wanted[0]
             if not wanted:
+                return True
+    return False
+
+
+def has_unguarded_mfma(code: Code) -> bool:
+    """Whether an MFMA follows a narrowing of EXEC, with no branch to skip it if no lane is left.
+
+    An MFMA ignores EXEC, but llc 22 drops that branch from a block that is short enough.
+    """
+    for function in code.module.functions:
+        depth = 0
+        for instr in function.walk():
+            desc = code.target.desc(instr)
+            if "Branch" in desc.flags:
+                depth = 0
+            elif Footprint.of(instr).writes & EXEC:
+                depth = max(depth - 1, 0) if instr.opcode == "S_OR_B64" else depth + 1
+            elif depth and desc.is_mfma:
                 return True
     return False

@@ -4,6 +4,7 @@ import re
 import subprocess
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 from support import INPUTS, ROOT, llc, tool
 
@@ -15,6 +16,7 @@ from mirtools import (
     compile_file,
     compile_text,
     parse_instruction,
+    run_kernel,
 )
 from mirtools.llvm.llc import Llc
 from mirtools.llvm.resume import run
@@ -175,6 +177,15 @@ def test_mfma_results_stay_in_vgprs_unless_the_user_says_otherwise():
         result = compile_file(path, CompileOptions(cpu="gfx950", llc_flags=flags))
         assert any("ran llc with -amdgpu-mfma" in r.message for r in result.remarks) == is_tried
         assert not (is_tried and b"v_accvgpr" in result.output)
+
+
+def test_vgpr_form_is_declined_where_llc_would_not_skip_an_mfma(tmp_path):
+    result = compile_file(FAULTS / "mfma_under_divergent_branch.ll", CompileOptions(cpu="gfx942"))
+    assert any("an MFMA would run with no lane active" in r.message for r in result.remarks)
+    (tmp_path / "ours.s").write_bytes(result.output)
+    out = np.zeros((2, 256), np.float32)
+    run_kernel(tmp_path / "ours.s", 1, [out, np.ones(4, np.float16), 1])
+    assert (set(out[0]), set(out[1])) == ({48}, {32})  # each MFMA adds 16
 
 
 def test_loads_that_llc_left_behind_stores_go_first():
