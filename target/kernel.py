@@ -108,20 +108,17 @@ def state_launch(
     function: MachineFunction, lds_bytes: int, workgroup_size: int | None = None
 ) -> None:
     """Record the LDS that the launch adds and, if known, the size of its workgroups."""
-    stated = function.header.mapping(HEADER_KEY) | {"launchLdsSize": lds_bytes}
     size = {"workgroupSize": workgroup_size} if workgroup_size else {}
-    function.header.set(HEADER_KEY, stated | size)
+    _state(function, launchLdsSize=lds_bytes, **size)
 
 
 def state_low_bf16(function: MachineFunction) -> None:
     """Record that the code is from LLVM 24 or older, which misplaces BF16 constants."""
-    stated = function.header.mapping(HEADER_KEY)
-    function.header.set(HEADER_KEY, stated | {"lowBf16Constants": True})
+    _state(function, lowBf16Constants=True)
 
 
 def state_unknown_fences(function: MachineFunction) -> None:
-    stated = function.header.mapping(HEADER_KEY)
-    function.header.set(HEADER_KEY, stated | {"unknownFences": True})
+    _state(function, unknownFences=True)
 
 
 def state_unmarked_atomics(functions: Iterable[MachineFunction], ir: str) -> None:
@@ -136,8 +133,11 @@ def state_unmarked_atomics(functions: Iterable[MachineFunction], ir: str) -> Non
     is_anywhere = not all("amdgpu_kernel" in line for line in headers.values())
     for function in functions:
         if is_anywhere or function.name in headers:
-            stated = function.header.mapping(HEADER_KEY)
-            function.header.set(HEADER_KEY, stated | {"unmarkedAtomics": True})
+            _state(function, unmarkedAtomics=True)
+
+
+def _state(function: MachineFunction, **facts: int) -> None:
+    function.header.set(HEADER_KEY, function.header.mapping(HEADER_KEY) | facts)
 
 
 def integers(text: object) -> list[int]:

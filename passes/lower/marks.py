@@ -15,6 +15,7 @@ from mirtools.target.opaque import opaque_operand
 
 DIRECTIVE = "EH_LABEL"
 PHASE_HINTS = ("SCHED_BARRIER", "SCHED_GROUP_BARRIER", "IGLP_OPT")
+PHASE_OPCODES = (*PHASE_HINTS, "S_SETPRIO")  # any of them shows that an author ordered the code
 _MASK = r" mask\((0x[\da-fA-F]{1,8})\)"
 _COMMENTS = {
     "SCHED_BARRIER": re.compile("sched_barrier" + _MASK),

@@ -20,6 +20,7 @@ from mirtools.mir import MachineFunction, MachineInstr
 from mirtools.passes.base import Context, Pass, option
 from mirtools.passes.coexec import CoexecScheduler
 from mirtools.passes.coexec.refine import schedule_loop
+from mirtools.passes.lower.marks import PHASE_OPCODES
 from mirtools.passes.pipeline.reshape import has_plain_branches, rotate
 from mirtools.passes.pipeline.tail import Tails, is_vector_copy
 from mirtools.passes.registers import VirtualCode
@@ -27,7 +28,6 @@ from mirtools.passes.stage import Stage
 from mirtools.passes.trim import CoalesceCopies
 from mirtools.target import Target
 
-_PHASES = ("SCHED_BARRIER", "SCHED_GROUP_BARRIER", "IGLP_OPT", "S_SETPRIO")
 _NOT_COPIED = ("INLINEASM", "EH_LABEL", "S_GETPC", "S_GET_PC")
 _STUCK = "nothing at its end can move, or fits the registers once it has"
 _COPY_SHARE = 0.05  # of its instructions, which a loop must lose to be worth twice the size
@@ -67,7 +67,7 @@ class PipelineLoops(Pass):
         descs = [context.target.desc(instr) for instr in code]
         if not any(desc.is_matrix for desc in descs):
             return "it has no matrix work"
-        if self.keep_phases and any(desc.name in _PHASES for desc in descs):
+        if self.keep_phases and any(desc.name in PHASE_OPCODES for desc in descs):
             return "scheduling barriers, s_setprio or unexplained nops divide it into phases"
         for desc in descs:
             if desc.is_unknown or "Call" in desc.flags or desc.name.startswith(_NOT_COPIED):

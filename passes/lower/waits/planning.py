@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mirtools.analysis.control_flow import ControlFlow, Dominators
 from mirtools.analysis.loops import Loop, Loops
 from mirtools.mir import MachineFunction, MachineInstr
-from mirtools.passes.lower.marks import PHASE_HINTS
+from mirtools.passes.lower.marks import PHASE_OPCODES
 from mirtools.passes.lower.waits.demands import AT_CALLS, Demand, Pause, demand_of
 from mirtools.passes.lower.waits.flight import Counts, Flight
 from mirtools.passes.lower.waits.implied import add_implied_syncs
@@ -17,8 +17,6 @@ from mirtools.target import Target
 from mirtools.target.counters import TENSOR_DEPTH, Queue
 from mirtools.target.kernel import Kernel
 from mirtools.target.sync import Traffic
-
-_PHASES = (*PHASE_HINTS, "S_SETPRIO")
 
 # The waits of a block, each under the instruction that it precedes; None is the block's end.
 BlockPlan = dict[MachineInstr | None, Counts]
@@ -55,7 +53,7 @@ class Planner:
     def _doubtful_blocks(self, kernel: Kernel) -> set[int]:
         """Where llc 22 may have erased a wait. An author who sets phases means a bare barrier."""
         opcodes = (item.instr.opcode for items in self.code.values() for item in items)
-        if not kernel.has_unknown_fences or any(name in _PHASES for name in opcodes):
+        if not kernel.has_unknown_fences or any(name in PHASE_OPCODES for name in opcodes):
             return set()
         return {block for loop in Loops(self.flow, Dominators(self.flow)) for block in loop.blocks}
 
